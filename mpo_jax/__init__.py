@@ -1,0 +1,30 @@
+"""Place categorization from 360-degree LiDAR scans."""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `--help` and `read_scan` do not wait for JAX.
+_EXPORTS = {
+    "InputError": "mpo_jax.errors",
+    "Panorama": "mpo_jax.geometry.panorama",
+    "Scan": "mpo_jax.scans.scan",
+    "describe": "mpo_jax.descriptors.describe",
+    "get_config": "mpo_jax.experiment.config",
+    "load": "mpo_jax.runs.model",
+    "project": "mpo_jax.geometry.projection",
+    "read_scan": "mpo_jax.scans.read",
+    "train": "mpo_jax.experiment.train",
+}
+__all__ = sorted(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_EXPORTS[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Flags, messages and progress bars: the only code that prints or exits."""

@@ -1,0 +1,1 @@
+"""Metrics, voting and the published figures."""

@@ -1,0 +1,1 @@
+"""Joins datasets, training, runs and reports."""

@@ -1,0 +1,1 @@
+"""Sensors, projection, resizing and augmentation."""

@@ -1,0 +1,31 @@
+"""A scan as an image."""
+
+import dataclasses
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Panorama:
+    """A cylindrical image of a scan, as seen from the sensor.
+
+    Row 0 is the highest. Of W columns, column j is centred on the azimuth
+    180 - (j + 0.5) * 360 / W degrees, so straight ahead is in the middle and left is left.
+
+    Attributes:
+      depth: (H, W) float32, range over `max_range` clipped at 1; 0 for no return.
+      reflectance: (H, W) float32 in 0..1, or None if the scan has no intensity.
+      mask: (H, W) bool, True for a return.
+      observed: (H, W) bool, False outside the sensor's view; None if all of it is in view.
+      elevations: (H,) degrees of each row, if known.
+      max_range: The metres that a depth of 1 stands for.
+      dropped: How many points lay outside the field of view or the range limits.
+    """
+
+    depth: np.ndarray
+    reflectance: np.ndarray | None
+    mask: np.ndarray
+    observed: np.ndarray | None = None
+    elevations: np.ndarray | None = None
+    max_range: float = 100.0
+    dropped: int = 0

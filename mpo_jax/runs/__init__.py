@@ -1,0 +1,1 @@
+"""The run folder, and the trained models that are loaded from it."""

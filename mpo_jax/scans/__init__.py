@@ -1,0 +1,1 @@
+"""Files to scans: one reader per format. Nothing here imports JAX."""

@@ -1,0 +1,37 @@
+"""One sweep of a LiDAR."""
+
+import dataclasses
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Grid:
+    """Where an organized scan's returns lie, in the file's own row and column order.
+
+    Attributes:
+      shape: Rows and columns, misses included.
+      cells: (N,) int32, `row * columns + column` of each return.
+    """
+
+    shape: tuple[int, int]
+    cells: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Scan:
+    """The returns of one sweep, in the sensor's frame: x forward, y left, z up.
+
+    Attributes:
+      xyz: (N, 3) float32 metres; finite, and never 0 0 0.
+      intensity: (N,) float32 on the file's own scale, or None.
+      grid: The cell of each return if the scan is organized, else None.
+      time: Seconds since the Unix epoch, for a sweep of a recording.
+      source: What messages call this scan, usually its path.
+    """
+
+    xyz: np.ndarray
+    intensity: np.ndarray | None = None
+    grid: Grid | None = None
+    time: float | None = None
+    source: str = "scan"

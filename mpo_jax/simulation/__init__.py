@@ -1,0 +1,1 @@
+"""Procedural places and a ray caster that scans them."""

@@ -1,0 +1,1 @@
+"""Arrays in, a fitted model out. Saving and progress are callbacks."""
