@@ -1,0 +1,115 @@
+"""All that turns a scan into a model's input."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from mpo_jax.errors import InputError
+from mpo_jax.geometry.mount import Mount
+from mpo_jax.geometry.sensors import Sensor, get_sensor
+from mpo_jax.geometry.survey import infer_sensor
+from mpo_jax.scans.scan import Scan
+
+FORMAT = 1
+MAX_PIXELS = 1 << 25
+
+
+@dataclasses.dataclass(frozen=True)
+class View:
+    """The settings of a projection. Runs and datasets store them.
+
+    Attributes:
+      sensor: The sensor of the scans; None to work it out from each scan.
+      shape: Rows and columns of the panorama; None for the sensor's own grid.
+      elevations: Degrees of the top and bottom row of an even grid that all sensors share; None
+        for the sensor's own rows. It has no effect without a shape.
+      max_range: The metres that a depth of 1 stands for; None for the sensor's.
+      blend_holes: Whether resizing averages "no return" in as 0, as MPO's preprocessing does.
+      mount: How the sensor sits on its vehicle.
+      adapt: Whether a scan with other beams than `sensor` is put on that sensor's grid. If not,
+        it is refused.
+      other: The sensor of such scans, if the user has named it.
+    """
+
+    sensor: Sensor | None = None
+    shape: tuple[int, int] | None = None
+    elevations: tuple[float, float] | None = None
+    max_range: float | None = None
+    blend_holes: bool = False
+    mount: Mount = dataclasses.field(default_factory=Mount)
+    adapt: bool = False
+    other: Sensor | None = None
+
+    def for_prediction(self, sensor: str = "auto", mount: Mount | None = None) -> "View":
+        """The view for new scans, which may come from another sensor or vehicle.
+
+        Scans with the trained beams get the training's preprocessing. Others are put on the
+        trained angular grid and range scale, from the profile named here or else from their own
+        beams. The training's mount holds unless another is given.
+        """
+        return dataclasses.replace(
+            self, adapt=True, other=_named(sensor), mount=self.mount if mount is None else mount
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values, with the beam angles themselves, since profiles may be corrected."""
+        return {"format": FORMAT, **_retyped(dataclasses.asdict(self), list)}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "View":
+        """The inverse of `to_dict`."""
+        fields = _retyped(stored, tuple)
+        if fields.pop("format") > FORMAT:
+            raise InputError("these projection settings come from a later release; upgrade mpo-jax")
+        for key in ("sensor", "other"):
+            fields[key] = fields[key] and Sensor(**fields[key])
+        return cls(**{**fields, "mount": Mount(**fields["mount"])})
+
+
+def make_view(
+    sensor: str | Sensor = "auto",
+    shape: Sequence[int] | None = None,
+    *,
+    elevations: Sequence[float] | None = None,
+    max_range: float | None = None,
+    blend_holes: bool = False,
+    mount: Mount | None = None,
+) -> View:
+    """A view from config values. `sensor` is "auto", a profile's name or a beam table's path."""
+    size = span = None
+    if shape is not None and len(shape):
+        if len(shape) != 2 or min(shape) < 1 or shape[0] * shape[1] > MAX_PIXELS:
+            raise InputError(f"shape {shape}: give rows and columns, up to {MAX_PIXELS:,} pixels")
+        size = int(shape[0]), int(shape[1])
+    if elevations is not None and len(elevations):
+        if len(elevations) != 2 or not 90 >= elevations[0] > elevations[1] >= -90:
+            raise InputError(f"elevations {elevations}: give the top, then the bottom, in degrees")
+        span = float(elevations[0]), float(elevations[1])
+    if max_range is not None and not 0 < max_range < float("inf"):
+        raise InputError(f"max_range {max_range}: give a positive number of metres")
+    metres = None if max_range is None else float(max_range)
+    return View(_named(sensor), size, span, metres, blend_holes, mount or Mount())
+
+
+def common_view(view: View, scans: Iterable[Scan]) -> View:
+    """Fills in one angular grid and one range scale for a dataset, from a sample of its scans."""
+    sensors = [view.sensor] if view.sensor else [infer_sensor(scan) for scan in scans]
+    span = max(s.elevations[0] for s in sensors), min(s.elevations[-1] for s in sensors)
+    return dataclasses.replace(
+        view,
+        elevations=view.elevations or (span if view.shape else None),
+        max_range=view.max_range or min(s.max_range for s in sensors),
+    )
+
+
+def _named(sensor: str | Sensor) -> Sensor | None:
+    if isinstance(sensor, Sensor):
+        return sensor
+    return None if sensor.strip().lower() == "auto" else get_sensor(sensor)
+
+
+def _retyped(value: Any, sequence: type) -> Any:
+    """Nested values, with every list or tuple turned into `sequence`."""
+    if isinstance(value, Mapping):
+        return {key: _retyped(item, sequence) for key, item in value.items()}
+    return sequence(value) if isinstance(value, list | tuple) else value
