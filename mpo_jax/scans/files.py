@@ -1,0 +1,160 @@
+"""Which files are scans, and which other files belong to them."""
+
+import os
+import re
+from pathlib import Path
+
+from mpo_jax.errors import InputError
+
+# The module of this package that reads each suffix. The first group may also be gzipped.
+_PLAIN = {
+    ".pcd": "pcd",
+    ".ptx": "ptx",
+    ".bin": "raw",
+    ".npy": "arrays",
+    ".npz": "arrays",
+    ".ply": "ply",
+    **dict.fromkeys((".xyz", ".csv", ".tsv", ".txt", ".asc", ".pts"), "text"),
+}
+_RECORDINGS = {".bag": "ros", ".db3": "ros", ".mcap": "ros", ".pcap": "pcap", ".pcapng": "pcap"}
+FORMATS = {**_PLAIN, ".las": "las", ".laz": "las", ".e57": "e57", **_RECORDINGS}
+
+# Text files that datasets keep beside their scans, by a word of their name.
+_SIDECAR = re.compile(
+    r"(?<![a-z])(read_?me|licen[cs]e|copying|notes?|simulated|manifest|index|labels?|categories"
+    r"|classes|splits?|predictions|results|time(stamp)?s|poses?|trajectory|calib(ration)?"
+    r"|meta(data)?|info|gps|imu|odom(etry)?|checksums?|md5sums?|requirements)(?![a-z])"
+)
+_BAG_STORAGE = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
+
+StrPath = str | os.PathLike[str]
+
+
+def natural_key(text: str) -> tuple[list[str | int], str]:
+    """A sort key that puts `set2` before `set10`, whatever the letter case."""
+    parts = re.split(r"(\d+)", text.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], text
+
+
+def format_of(path: Path) -> str | None:
+    """The name of the module that reads `path`, or None."""
+    if bag_storage(path):
+        return "ros"
+    return _format_of_name(path.name)
+
+
+def is_scan_file(path: StrPath) -> bool:
+    """Whether `path` is named like a scan or a recording, or is a ROS 2 bag folder."""
+    path = Path(path)
+    if path.is_dir():
+        return bool(bag_storage(path))
+    return _is_scan_name(path.name) and not (_is_npy(path.name) and _is_reflectance(path.parent))
+
+
+def is_recording(path: StrPath) -> bool:
+    """Whether `path` is a bag or a packet capture: sweeps in time."""
+    return format_of(Path(path)) in _RECORDINGS.values()
+
+
+def companions(path: StrPath) -> list[Path]:
+    """The other files whose content decides what `path` reads as."""
+    path = Path(path)
+    if storage := bag_storage(path):
+        return [path / "metadata.yaml", *storage]
+    if _format_of_name(path.name) == "pcap":
+        return [file for file in (ouster_metadata(path), velodyne_calibration(path)) if file]
+    reflectance = reflectance_file(path)
+    return [reflectance] if reflectance and reflectance.exists() else []
+
+
+def find_scan_files(folder: StrPath) -> list[Path]:
+    """Every scan file and ROS 2 bag folder under `folder`, in natural order.
+
+    Links are followed, except one that leads back into the folders above it.
+    """
+    try:
+        return _walk(Path(folder), frozenset())
+    except OSError as error:
+        raise InputError(f"{error.filename or folder}: {error.strerror}") from error
+
+
+def bag_storage(folder: Path) -> list[Path]:
+    """The storage files of a ROS 2 bag folder in the order of recording; none for other paths."""
+    if not os.path.isfile(folder / "metadata.yaml"):  # noqa: PTH113 (Path's raises if unreadable)
+        return []
+    names = {file.name for file in folder.iterdir() if not file.name.startswith(".")}
+    # Playing a compressed bag leaves an unpacked copy beside each file.
+    names -= {f"{name}.zstd" for name in names}
+    stored = [name for name in names if name.lower().endswith(_BAG_STORAGE)]
+    return [folder / name for name in sorted(stored, key=natural_key)]
+
+
+def reflectance_file(path: Path) -> Path | None:
+    """Where the reflectance of `Depth/<name>.npy` belongs, if there is a Reflectance folder."""
+    folder = path.absolute().parent
+    if folder.name.lower() != "depth" or not _is_npy(path.name):
+        return None
+    sibling = _sibling(folder, "reflectance")
+    return sibling and sibling / path.name
+
+
+def ouster_metadata(capture: Path) -> Path | None:
+    """The `.json` named like a capture, as Ouster's recorders name it."""
+    return _first_file(capture, (".json", ".JSON", "_0.json", capture.suffix + ".json"))
+
+
+def velodyne_calibration(capture: Path) -> Path | None:
+    """The `.yaml` named like a capture."""
+    return _first_file(capture, (".yaml", ".yml"))
+
+
+def _first_file(path: Path, endings: tuple[str, ...]) -> Path | None:
+    files = (path.with_name(path.stem + ending) for ending in endings)
+    return next((file for file in files if file.is_file()), None)
+
+
+def _format_of_name(name: str) -> str | None:
+    name = name.lower()
+    unzipped = name.removesuffix(".gz")
+    _, dot, suffix = unzipped.rpartition(".")
+    return (FORMATS if name == unzipped else _PLAIN).get(dot + suffix)
+
+
+def _is_scan_name(name: str) -> bool:
+    if name.startswith((".", "~$")) or _format_of_name(name) is None:
+        return False
+    name = name.lower()
+    return not (name.endswith((".txt", ".csv", ".tsv")) and _SIDECAR.search(name))
+
+
+def _is_npy(name: str) -> bool:
+    return _format_of_name(name) == "arrays"
+
+
+def _is_reflectance(folder: Path) -> bool:
+    folder = folder.absolute()
+    return folder.name.lower() == "reflectance" and _sibling(folder, "depth") is not None
+
+
+def _sibling(folder: Path, name: str) -> Path | None:
+    spellings = (folder.with_name(spelling) for spelling in (name.title(), name, name.upper()))
+    return next((sibling for sibling in spellings if sibling.is_dir()), None)
+
+
+def _walk(folder: Path, above: frozenset[tuple[int, int]]) -> list[Path]:
+    status = folder.stat()
+    identity = (status.st_dev, status.st_ino)
+    if identity in above:
+        return []
+    if bag_storage(folder):
+        return [folder]
+    with os.scandir(folder) as listing:
+        entries = [entry for entry in listing if not entry.name.startswith(".")]
+    reflectance = _is_reflectance(folder)
+    found = []
+    for entry in sorted(entries, key=lambda entry: natural_key(entry.name)):
+        if entry.is_dir():
+            found += _walk(folder / entry.name, above | {identity})
+        elif _is_scan_name(entry.name) and not (reflectance and _is_npy(entry.name)):
+            found.append(folder / entry.name)
+    return found

@@ -1,0 +1,92 @@
+"""How large an input may be, and reading bytes within that."""
+
+import gzip
+import io
+from pathlib import Path
+from typing import IO
+
+from mpo_jax.errors import InputError
+
+MAX_POINTS = 100_000_000  # A Dense MPO scan has 9 million.
+MAX_BYTES = 4 << 30
+MAX_LINE = 1 << 16
+MAX_HEADER_LINES = 1000
+# Measured points shrink by a factor of 2 to 5; only filler shrinks by 50.
+_MAX_RATIO = 50
+_ALWAYS_UNPACKED = 64 << 20
+
+
+def check_points(count: int) -> None:
+    """Refuses a negative count, or one past the limit for a single scan."""
+    if count < 0:
+        raise InputError(f"the header gives a negative size ({count:,}); the file is damaged")
+    if count > MAX_POINTS:
+        raise InputError(f"{count:,} points are past the limit of {MAX_POINTS:,} for one scan")
+
+
+def check_holds(promised: int, held: int, unit: str = "bytes of points") -> None:
+    """Refuses a file that holds less than its header promises."""
+    if promised > held:
+        raise InputError(f"truncated: the header promises {promised:,} {unit}, but {held:,} follow")
+
+
+def unpacked_limit(packed: int) -> int:
+    """The most bytes that `packed` compressed bytes may expand to."""
+    return min(max(_ALWAYS_UNPACKED, _MAX_RATIO * packed), MAX_BYTES)
+
+
+def check_unpacked(size: int, packed: int) -> None:
+    """Refuses a decompression bomb."""
+    if size > unpacked_limit(packed):
+        raise InputError(
+            f"{packed:,} compressed bytes expand past the limit of {unpacked_limit(packed):,}; "
+            "if this is a real scan, unpack it first"
+        )
+
+
+def open_scan(path: Path) -> IO[bytes]:
+    """Opens a file for reading; a gzipped one is unpacked into memory."""
+    if path.suffix.lower() != ".gz":
+        return path.open("rb")
+    packed = path.stat().st_size
+    unpacked = io.BytesIO()
+    with gzip.open(path) as file:
+        while block := file.read(1 << 22):
+            check_unpacked(unpacked.tell() + len(block), packed)
+            unpacked.write(block)
+    unpacked.seek(0)
+    return unpacked
+
+
+def bytes_left(file: IO[bytes]) -> int:
+    """The number of bytes from the current position to the end."""
+    position = file.tell()
+    end = file.seek(0, io.SEEK_END)
+    file.seek(position)
+    return end - position
+
+
+def read_exactly(file: IO[bytes], size: int, held: int | None = None) -> bytes:
+    """Reads `size` bytes, once it is known that the file has them (`held`, if it cannot seek)."""
+    check_holds(size, bytes_left(file) if held is None else held)
+    if not 0 <= size <= MAX_BYTES:
+        raise InputError(f"{size:,} bytes are past the limit of {MAX_BYTES:,} for one scan")
+    return file.read(size)
+
+
+def at_end(file: IO[bytes]) -> bool:
+    """Whether only blank lines and zero padding are left. The position stays where it is."""
+    position = file.tell()
+    while (block := file.read(MAX_LINE)) and not block.strip(b"\0\x1a\r\n\t "):
+        pass
+    file.seek(position)
+    return not block
+
+
+def header_words(file: IO[bytes]) -> list[str]:
+    """The words of the next line that has any."""
+    for _ in range(MAX_HEADER_LINES):
+        line = file.readline(MAX_LINE)
+        if words := line.decode("utf-8-sig", errors="replace").split():
+            return words
+    raise InputError("truncated: the file ends inside its header")

@@ -1,0 +1,154 @@
+"""PCD, the Point Cloud Library's format: ASCII, binary and compressed."""
+
+import dataclasses
+import itertools
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from mpo_jax.errors import InputError
+from mpo_jax.scans import limits
+from mpo_jax.scans.points import point_fields, scan_from_columns
+from mpo_jax.scans.scan import Scan
+
+
+@dataclasses.dataclass(frozen=True)
+class _Header:
+    names: list[str]
+    types: list[str]  # As NumPy spells them.
+    sizes: list[int]  # Bytes that each field takes in one point.
+    counts: list[int]
+    shape: tuple[int, int]
+    viewpoint: np.ndarray
+    encoding: str
+
+    @property
+    def points(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+
+def read(path: Path) -> Iterator[Scan]:
+    """The file's one scan."""
+    with limits.open_scan(path) as file:
+        header = _read_header(file)
+        limits.check_points(header.points)
+        keep = point_fields(header.names)
+        if any(header.counts[i] < 1 for i in keep):
+            raise InputError("x, y, z or intensity has COUNT 0")
+        if header.encoding == "ascii":
+            columns = _read_text(file, header, keep)
+        elif header.encoding in ("binary", "binary_compressed"):
+            columns = _read_binary(file, header, keep)
+        else:
+            raise InputError(f"DATA is {header.encoding!r}, not ascii, binary or binary_compressed")
+        if not limits.at_end(file):
+            raise InputError(f"holds more than the {header.points:,} points of its header")
+    yield _seen_from(header.viewpoint, scan_from_columns(columns, str(path), header.shape))
+
+
+def _read_header(file: IO[bytes]) -> _Header:
+    entries = {}
+    for _ in range(limits.MAX_HEADER_LINES):
+        key, *values = limits.header_words(file)
+        entries[key.upper()] = values
+        if key.upper() == "DATA":
+            break
+    try:
+        names = entries["FIELDS"]
+        counts = [int(count) for count in entries.get("COUNT", ["1"] * len(names))]
+        fields = list(zip(names, entries["TYPE"], entries["SIZE"], counts, strict=True))
+        height = int(entries.get("HEIGHT", ["1"])[0])
+        width = int((entries.get("WIDTH") or entries["POINTS"])[0])
+        points = int(entries["POINTS"][0]) if "POINTS" in entries else height * width
+        header = _Header(
+            names=names,
+            types=[f"<{kind.lower()}{size}" for _, kind, size, _ in fields],
+            sizes=[int(size) * count for _, _, size, count in fields],
+            counts=counts,
+            shape=(height, width),
+            viewpoint=np.array(entries.get("VIEWPOINT", np.zeros(7)), float).reshape(7),
+            encoding=entries["DATA"][0].lower(),
+        )
+    except KeyError as error:
+        raise InputError(f"not a PCD file: its header has no {error.args[0]} line") from error
+    except (ValueError, IndexError) as error:
+        raise InputError(f"the PCD header is damaged ({error!s:.100})") from error
+    if min(height, width, *header.sizes) < 0 or points != header.points:
+        raise InputError(
+            f"the PCD header is damaged: WIDTH {width}, HEIGHT {height}, POINTS {points}"
+        )
+    return header
+
+
+def _read_text(file: IO[bytes], header: _Header, keep: list[int]) -> list[np.ndarray]:
+    from mpo_jax.scans.rows import read_rows
+
+    # PCL writes no values for padding fields, though some tools list them in the header.
+    start = file.tell()
+    width = len(limits.header_words(file)) if header.points and not limits.at_end(file) else 0
+    file.seek(start)
+    counts = header.counts
+    if width != sum(counts):
+        counts = [0 if name == "_" else n for name, n in zip(header.names, counts, strict=True)]
+    starts = [0, *itertools.accumulate(counts)]
+    return list(read_rows(file, header.points, [starts[-1]], [starts[i] for i in keep]))
+
+
+def _read_binary(file: IO[bytes], header: _Header, keep: list[int]) -> list[np.ndarray]:
+    if not header.points:
+        file.seek(0, 2)
+        return [np.empty(0) for _ in keep]
+    starts = [0, *itertools.accumulate(header.sizes)]
+    if header.encoding == "binary":
+        data = limits.read_exactly(file, header.points * starts[-1])
+        layout = [(starts[i], starts[-1]) for i in keep]
+    else:  # Compressed points are stored field by field.
+        data = _unpack(file, header.points * starts[-1])
+        layout = [(starts[i] * header.points, header.sizes[i]) for i in keep]
+    return [
+        np.ndarray(header.points, header.types[i], data, offset, (stride,))
+        for i, (offset, stride) in zip(keep, layout, strict=True)
+    ]
+
+
+def _unpack(file: IO[bytes], size: int) -> bytes:
+    import lzf
+
+    packed, stated = struct.unpack("<II", limits.read_exactly(file, 8))
+    data = limits.read_exactly(file, packed)
+    limits.check_unpacked(size, packed)
+    unpacked = lzf.decompress(data, size) if stated == size else None
+    if unpacked is None or len(unpacked) != size:
+        raise InputError(f"damaged: its points do not unpack to the {size:,} bytes of its header")
+    return unpacked
+
+
+def _seen_from(viewpoint: np.ndarray, scan: Scan) -> Scan:
+    """The scan in the frame of its VIEWPOINT: x y z, then a quaternion w x y z.
+
+    Some tools store registered points and the sensor's place among them; others store the
+    sensor's own points and the pose that would register them. Returns crowd round the sensor,
+    which tells the two apart.
+    """
+    position, (w, *axis) = viewpoint[:3], viewpoint[3:]
+    if not position.any() or not len(scan.xyz):
+        return scan
+    moved = scan.xyz - position
+    if np.median(np.hypot(*scan.xyz.T[:2], dtype=float)) < np.median(np.hypot(*moved.T[:2])):
+        return scan
+    norm = w * w + np.dot(axis, axis)
+    if not (np.isfinite(viewpoint).all() and norm > 0):
+        raise InputError(f"VIEWPOINT {viewpoint.tolist()} is not a position and a rotation")
+    twist = np.cross(axis, moved)
+    xyz = (moved + 2 / norm * (np.cross(axis, twist) - w * twist)).astype(np.float32)
+    # Misses that were registered with the rest lie at the sensor's position.
+    returns = (scan.xyz != position.astype(np.float32)).any(axis=1)
+    return Scan(
+        xyz[returns],
+        None if scan.intensity is None else scan.intensity[returns],
+        scan.grid and dataclasses.replace(scan.grid, cells=scan.grid.cells[returns]),
+        source=scan.source,
+    )

@@ -1,0 +1,119 @@
+"""Rows of numbers separated by blanks, as in PTX, ASCII PCD and ASCII PLY."""
+
+import collections
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from mpo_jax.errors import InputError
+from mpo_jax.scans.limits import MAX_LINE, bytes_left, check_holds, check_points
+
+_BLOCK = 1 << 19  # Parsed text stays in the processor's cache.
+_THREADS = min(4, pa.cpu_count())
+
+
+def read_rows(
+    file: IO[bytes], count: int, widths: Collection[int], keep: Sequence[int]
+) -> np.ndarray:
+    """Reads `count` rows, each of one of the `widths`, and stops right after them.
+
+    Returns:
+      (len(keep), count) float32: the columns at the positions `keep`.
+    """
+    check_points(count)
+    if count * 2 * min(widths) - 1 > bytes_left(file):
+        raise InputError(
+            f"truncated: the header promises {count:,} points, "
+            f"but only {bytes_left(file):,} bytes follow"
+        )
+    columns = np.empty((len(keep), count), np.float32)
+    filled = 0
+    # Blank lines give no row, so one pass over `count` lines may fall short.
+    while filled < count and bytes_left(file):
+        for block in _parsed(_line_blocks(file, count - filled), widths, keep):
+            for column, values in zip(columns, block, strict=True):
+                column[filled : filled + len(values)] = values
+            filled += len(block[0])
+    check_holds(count, filled, "points")
+    return columns
+
+
+def _line_blocks(file: IO[bytes], lines: int) -> Iterator[bytes]:
+    """The next `lines` lines at most, in blocks that end with a line."""
+    while lines and (block := file.read(min(_BLOCK, 256 * lines))):
+        rest = file.readline(MAX_LINE)
+        if len(rest) == MAX_LINE:
+            raise InputError(f"a line is longer than {MAX_LINE:,} bytes; this is not a point list")
+        block = (block + rest).lstrip()
+        breaks = np.frombuffer(block, np.uint8) == ord("\n")
+        found = int(np.count_nonzero(breaks))
+        if found >= lines:
+            end = int(np.flatnonzero(breaks)[lines - 1]) + 1
+            file.seek(end - len(block), 1)
+            block, found = block[:end], lines
+        lines -= found
+        if block:
+            yield block
+
+
+def _parsed(
+    blocks: Iterator[bytes], widths: Collection[int], keep: Sequence[int]
+) -> Iterator[list[np.ndarray]]:
+    """Parses blocks on a few threads, in order, never far ahead of the caller."""
+    pending: collections.deque[Future[list[np.ndarray]]] = collections.deque()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for block in blocks:
+            pending.append(pool.submit(_parse, block, widths, keep))
+            if len(pending) > 2 * _THREADS:
+                yield pending.popleft().result()
+        for future in pending:
+            yield future.result()
+
+
+def _parse(block: bytes, widths: Collection[int], keep: Sequence[int]) -> list[np.ndarray]:
+    """The kept columns of whole lines: quickly if single spaces part rows of one width."""
+    first = block[: block.find(b"\n")].rstrip(b"\r")
+    if len(first.split()) in widths and first.split() == first.rstrip().split(b" "):
+        names = [str(i) for i in range(first.count(b" ") + 1)]
+        kept = {names[i]: pa.float32() for i in keep}
+        try:
+            table = csv.read_csv(
+                pa.py_buffer(block),
+                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+                csv.ParseOptions(delimiter=" ", quote_char=False),
+                csv.ConvertOptions(column_types=kept, include_columns=list(kept), null_values=[]),
+            )
+        except pa.ArrowInvalid:
+            return _parse_loosely(block, widths, keep)
+        return [_floats(column) for column in table.columns]
+    return _parse_loosely(block, widths, keep)
+
+
+def _floats(column: pa.ChunkedArray) -> np.ndarray:
+    # `to_numpy` would import pandas where it is installed, which takes longer than most scans.
+    return np.from_dlpack(column.combine_chunks())
+
+
+def _parse_loosely(block: bytes, widths: Collection[int], keep: Sequence[int]) -> list[np.ndarray]:
+    """As `_parse`, with any blanks, mixed widths and decimal commas."""
+    import pyarrow.compute as pc
+
+    text = block.rstrip(b"\0\x1a").decode(errors="replace").replace(",", ".")
+    lines = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([text]), "\n").flatten())
+    lines = lines.filter(pc.not_equal(lines, ""))
+    words = pc.ascii_split_whitespace(lines)
+    wrong = lines.filter(pc.invert(pc.is_in(pc.list_value_length(words), pa.array(list(widths)))))
+    if len(wrong):
+        expected = " or ".join(map(str, widths))
+        raise InputError(
+            f"truncated or damaged: the row {wrong[0].as_py()[:60]!r} "
+            f"should hold {expected} numbers parted by blanks"
+        )
+    try:
+        return [np.from_dlpack(pc.list_element(words, i).cast(pa.float32())) for i in keep]
+    except pa.ArrowInvalid as error:
+        raise InputError(f"a point holds something other than a number ({error!s:.100})") from error
