@@ -1,0 +1,138 @@
+"""A fitted one-against-one RBF SVM on histograms, in NumPy alone."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from mpo_jax.errors import InputError
+from mpo_jax.evaluation.calibration import calibrate
+
+FORMAT = 1
+
+# (N, bins) counts: a NumPy array, or a SciPy one in CSR form.
+Histograms = Any
+
+_BLOCK_ROWS = 256
+
+
+def frequency_blocks(histograms: Histograms, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Yields those rows as dense float32 blocks, each histogram scaled to a sum of 1.
+
+    Only one block is ever dense, and on it BLAS is several times as fast as a sparse product.
+    """
+    for start in range(0, len(rows), _BLOCK_ROWS):
+        counts = histograms[rows[start : start + _BLOCK_ROWS]]
+        counts = counts.toarray() if hasattr(counts, "toarray") else counts
+        block = counts.astype(np.float32)
+        totals = block.sum(axis=1, keepdims=True)
+        block /= np.where(totals > 0, totals, 1)
+        yield block
+
+
+def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(M, D), (N, D) -> (M, N) float64."""
+    a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
+    distances = a @ (-2 * b.T)
+    distances += np.einsum("ij,ij->i", a, a)[:, None]
+    distances += np.einsum("ij,ij->i", b, b)
+    return np.maximum(distances, 0, out=distances)
+
+
+def duel_winners(decisions: np.ndarray, categories: int) -> np.ndarray:
+    """libsvm's prediction: the category that wins most pairs, and the first of them in a tie.
+
+    Args:
+      decisions: (N, pairs) for the pairs (0, 1), (0, 2), ... (1, 2), ...; positive for the first.
+      categories: How many there are.
+    """
+    first, second = (np.eye(categories)[side] for side in np.triu_indices(categories, 1))
+    return np.argmax((decisions > 0) @ (first - second) + second.sum(axis=0), axis=1)
+
+
+def category_scores(decisions: np.ndarray, categories: int) -> np.ndarray:
+    """Each category's margin in its hardest pair: (N, pairs) -> (N, categories).
+
+    A category that wins all its pairs has the only positive score. Where none does, libsvm's
+    prediction is put just ahead of the rest.
+    """
+    first, second = np.triu_indices(categories, 1)
+    margins = np.full((len(decisions), categories, categories), np.inf)
+    margins[:, first, second], margins[:, second, first] = decisions, -decisions
+    scores = margins.min(axis=2)
+    scores[np.arange(len(scores)), duel_winners(decisions, categories)] = scores.max(axis=1) + 1e-3
+    return scores
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Svm:
+    """Histograms -> frequencies -> SVD -> 0..1 -> RBF SVM -> probabilities.
+
+    Attributes:
+      mean: (bins,) mean frequencies of the training scans.
+      axes: (bins, D) the SVD's axes; (bins, 0) without an SVD, and then D is `bins`.
+      low: (D,) the least of each feature in training.
+      span: (D,) its greatest less its least.
+      support: (S, D) support vectors.
+      weights: (S, pairs) their signed coefficients in each pair of categories.
+      biases: (pairs,).
+      gamma: The kernel is exp(-gamma * squared distance).
+      temperature: Turns `category_scores` into probabilities.
+      categories: How many there are.
+    """
+
+    mean: np.ndarray
+    axes: np.ndarray
+    low: np.ndarray
+    span: np.ndarray
+    support: np.ndarray
+    weights: np.ndarray
+    biases: np.ndarray
+    gamma: float
+    temperature: float
+    categories: int
+
+    def probabilities(self, histograms: Histograms) -> np.ndarray:
+        """(N, bins) counts, sparse or dense -> (N, categories); the argmax is libsvm's answer."""
+        sparse = hasattr(histograms, "tocsr")
+        histograms = histograms.tocsr() if sparse else np.asarray(histograms)
+        if histograms.shape[1:] != self.mean.shape:
+            raise InputError(
+                f"this SVM takes histograms of shape (N, {len(self.mean)}), not {histograms.shape}"
+            )
+        scores = [np.empty((0, self.categories))]
+        for block in frequency_blocks(histograms, np.arange(histograms.shape[0])):
+            features = to_unit_range(reduce(block, self.mean, self.axes), self.low, self.span)
+            kernel = np.exp(-self.gamma * squared_distances(features, self.support))
+            scores.append(category_scores(kernel @ self.weights + self.biases, self.categories))
+        return calibrate(np.concatenate(scores), self.temperature)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Everything, as arrays that `np.savez` stores without pickle."""
+        return {name: np.asarray(value) for name, value in {"format": FORMAT, **vars(self)}.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The inverse of `to_arrays`."""
+        if "format" in arrays and arrays["format"] > FORMAT:
+            raise InputError("this SVM was saved by a later release; update mpo-jax")
+        names = [field.name for field in dataclasses.fields(cls)]
+        if missing := [name for name in names if name not in arrays]:
+            raise InputError(f"this is not a saved SVM: it lacks {', '.join(missing)}")
+        values: dict[str, Any] = {name: arrays[name] for name in names}
+        return cls(**{name: v if v.ndim else v.item() for name, v in values.items()})
+
+
+def reduce(frequencies: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Coordinates along the SVD's axes, or the frequencies themselves if there are no axes."""
+    return (frequencies - mean) @ axes if axes.size else frequencies
+
+
+def to_unit_range(features: np.ndarray, low: np.ndarray, span: np.ndarray) -> np.ndarray:
+    """Scales to 0..1; a feature that never varied in training becomes 0.
+
+    Values beyond the training range are clipped. Otherwise one bin that was almost empty in
+    training could put a scan out of reach of every support vector.
+    """
+    return np.clip((features - low) / np.where(span > 0, span, np.inf), 0, 1)
