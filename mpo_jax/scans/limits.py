@@ -2,6 +2,7 @@
 
 import gzip
 import io
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -30,30 +31,35 @@ def check_holds(promised: int, held: int, unit: str = "bytes of points") -> None
         raise InputError(f"truncated: the header promises {promised:,} {unit}, but {held:,} follow")
 
 
-def unpacked_limit(packed: int) -> int:
-    """The most bytes that `packed` compressed bytes may expand to."""
-    return min(max(_ALWAYS_UNPACKED, _MAX_RATIO * packed), MAX_BYTES)
-
-
-def check_unpacked(size: int, packed: int) -> None:
-    """Refuses a decompression bomb."""
-    if size > unpacked_limit(packed):
+def check_unpacked(size: int, packed: int, in_memory: bool = True) -> None:
+    """Refuses a decompression bomb: `size` bytes out of `packed`."""
+    limit = max(_ALWAYS_UNPACKED, _MAX_RATIO * packed)
+    limit = min(limit, MAX_BYTES) if in_memory else limit
+    if size > limit:
         raise InputError(
-            f"{packed:,} compressed bytes expand past the limit of {unpacked_limit(packed):,}; "
-            "if this is a real scan, unpack it first"
+            f"{packed:,} compressed bytes expand past the limit of {limit:,}; "
+            "if this is a real scan, store it uncompressed"
         )
+
+
+def unpacked_pieces(
+    stream: io.BufferedIOBase, packed: int, in_memory: bool = True
+) -> Iterator[bytes]:
+    """The bytes of a decompressing stream, for as long as they are within the limit."""
+    size = 0
+    while piece := stream.read(1 << 20):
+        size += len(piece)
+        check_unpacked(size, packed, in_memory)
+        yield piece
 
 
 def open_scan(path: Path) -> IO[bytes]:
     """Opens a file for reading; a gzipped one is unpacked into memory."""
     if path.suffix.lower() != ".gz":
         return path.open("rb")
-    packed = path.stat().st_size
     unpacked = io.BytesIO()
     with gzip.open(path) as file:
-        while block := file.read(1 << 22):
-            check_unpacked(unpacked.tell() + len(block), packed)
-            unpacked.write(block)
+        unpacked.writelines(unpacked_pieces(file, path.stat().st_size))
     unpacked.seek(0)
     return unpacked
 
@@ -90,3 +96,18 @@ def header_words(file: IO[bytes]) -> list[str]:
         if words := line.decode("utf-8-sig", errors="replace").split():
             return words
     raise InputError("truncated: the file ends inside its header")
+
+
+class StrictFile(io.BufferedReader):
+    """A file for libraries that trust a record's stated length, and take a short read for it."""
+
+    def __init__(self, path: Path, remedy: str) -> None:
+        super().__init__(io.FileIO(path), 1 << 16)
+        self._size = bytes_left(self)
+        self._remedy = remedy
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        left = self._size - self.tell()
+        if size is None or size < 0 or 0 < left < size or size > MAX_BYTES:
+            raise InputError(f"truncated: a record runs past the end of the file; {self._remedy}")
+        return super().read(size if left > 0 else 0)

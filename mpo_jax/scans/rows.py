@@ -1,7 +1,8 @@
 """Rows of numbers separated by blanks, as in PTX, ASCII PCD and ASCII PLY."""
 
 import collections
-from collections.abc import Collection, Iterator, Sequence
+import functools
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO
 
@@ -12,7 +13,7 @@ from pyarrow import csv
 from mpo_jax.errors import InputError
 from mpo_jax.scans.limits import MAX_LINE, bytes_left, check_holds, check_points
 
-_BLOCK = 1 << 19  # Parsed text stays in the processor's cache.
+BLOCK = 1 << 19  # Parsed text stays in the processor's cache.
 _THREADS = min(4, pa.cpu_count())
 
 
@@ -31,10 +32,11 @@ def read_rows(
             f"but only {bytes_left(file):,} bytes follow"
         )
     columns = np.empty((len(keep), count), np.float32)
+    parse = functools.partial(parse_rows, widths=widths, keep=keep)
     filled = 0
     # Blank lines give no row, so one pass over `count` lines may fall short.
     while filled < count and bytes_left(file):
-        for block in _parsed(_line_blocks(file, count - filled), widths, keep):
+        for block in parse_blocks(_line_blocks(file, count - filled), parse):
             for column, values in zip(columns, block, strict=True):
                 column[filled : filled + len(values)] = values
             filled += len(block[0])
@@ -44,7 +46,7 @@ def read_rows(
 
 def _line_blocks(file: IO[bytes], lines: int) -> Iterator[bytes]:
     """The next `lines` lines at most, in blocks that end with a line."""
-    while lines and (block := file.read(min(_BLOCK, 256 * lines))):
+    while lines and (block := file.read(min(BLOCK, 256 * lines))):
         rest = file.readline(MAX_LINE)
         if len(rest) == MAX_LINE:
             raise InputError(f"a line is longer than {MAX_LINE:,} bytes; this is not a point list")
@@ -60,21 +62,21 @@ def _line_blocks(file: IO[bytes], lines: int) -> Iterator[bytes]:
             yield block
 
 
-def _parsed(
-    blocks: Iterator[bytes], widths: Collection[int], keep: Sequence[int]
+def parse_blocks(
+    blocks: Iterator[bytes], parse: Callable[[bytes], list[np.ndarray]]
 ) -> Iterator[list[np.ndarray]]:
     """Parses blocks on a few threads, in order, never far ahead of the caller."""
     pending: collections.deque[Future[list[np.ndarray]]] = collections.deque()
     with ThreadPoolExecutor(_THREADS) as pool:
         for block in blocks:
-            pending.append(pool.submit(_parse, block, widths, keep))
+            pending.append(pool.submit(parse, block))
             if len(pending) > 2 * _THREADS:
                 yield pending.popleft().result()
         for future in pending:
             yield future.result()
 
 
-def _parse(block: bytes, widths: Collection[int], keep: Sequence[int]) -> list[np.ndarray]:
+def parse_rows(block: bytes, widths: Collection[int], keep: Sequence[int]) -> list[np.ndarray]:
     """The kept columns of whole lines: quickly if single spaces part rows of one width."""
     first = block[: block.find(b"\n")].rstrip(b"\r")
     if len(first.split()) in widths and first.split() == first.rstrip().split(b" "):
@@ -99,7 +101,7 @@ def _floats(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def _parse_loosely(block: bytes, widths: Collection[int], keep: Sequence[int]) -> list[np.ndarray]:
-    """As `_parse`, with any blanks, mixed widths and decimal commas."""
+    """As `parse_rows`, with any blanks, mixed widths and decimal commas."""
     import pyarrow.compute as pc
 
     text = block.rstrip(b"\0\x1a").decode(errors="replace").replace(",", ".")

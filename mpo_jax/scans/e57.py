@@ -1,0 +1,86 @@
+"""E57, through pye57."""
+
+import dataclasses
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mpo_jax.errors import InputError
+from mpo_jax.extras import require
+from mpo_jax.scans import limits
+from mpo_jax.scans.points import scan_from_columns
+from mpo_jax.scans.scan import Grid, Scan
+
+_CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ", "cartesianInvalidState")
+_SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation", "sphericalInvalidState")
+_OTHERS = ("intensity", "rowIndex", "columnIndex")
+_BLOCK_POINTS = 1 << 19
+_OPENING = threading.Lock()  # Opening a file starts and stops an XML parser with global state.
+
+
+def read(path: Path) -> Iterator[Scan]:
+    """Each scan of the file, without its pose."""
+    pye57 = require("pye57", "e57")
+    with _OPENING:
+        file = pye57.E57(str(path))
+    with file:
+        if not file.scan_count:
+            raise InputError("holds no scan")
+        for index in range(file.scan_count):
+            fields = _read_fields(file, file.get_header(index), path.stat().st_size)
+            yield _scan(fields, f"{path} scan {index + 1}" if file.scan_count > 1 else str(path))
+
+
+def _read_fields(file: Any, header: Any, file_size: int) -> dict[str, np.ndarray]:
+    """Reads in blocks: pye57's own `read_scan` allocates whatever the header claims."""
+    limits.check_points(header.point_count)
+    limits.check_unpacked(12 * header.point_count, file_size)
+    coordinates = _CARTESIAN if _CARTESIAN[0] in header.point_fields else _SPHERICAL
+    if not set(coordinates[:3]) <= set(header.point_fields):
+        raise InputError(f"has no Cartesian or spherical coordinates, only {header.point_fields}")
+    names = [name for name in coordinates + _OTHERS if name in header.point_fields]
+    arrays, buffers = file.make_buffers(names, _BLOCK_POINTS)
+    blocks = [np.empty((len(names), 0), np.float32)]
+    if header.point_count:
+        reader = header.points.reader(buffers)
+        try:
+            while count := reader.read():
+                blocks.append(np.array([arrays[name][:count] for name in names], np.float32))
+        finally:
+            reader.close()
+    columns = np.concatenate(blocks, axis=1)
+    limits.check_holds(header.point_count, columns.shape[1], "points")
+    return dict(zip(names, columns, strict=True))
+
+
+def _scan(fields: dict[str, np.ndarray], source: str) -> Scan:
+    if _CARTESIAN[0] in fields:
+        xyz = np.array([fields[name] for name in _CARTESIAN[:3]])
+    else:
+        distance, azimuth, elevation = (fields[name] for name in _SPHERICAL[:3])
+        level = distance * np.cos(elevation)
+        xyz = np.array(
+            [level * np.cos(azimuth), level * np.sin(azimuth), distance * np.sin(elevation)]
+        )
+    invalid = fields.get(_CARTESIAN[3], fields.get(_SPHERICAL[3], 0))
+    returns = (invalid == 0) & np.isfinite(xyz).all(axis=0) & xyz.any(axis=0)
+    columns = [*xyz, *([fields["intensity"]] if "intensity" in fields else [])]
+    scan = scan_from_columns([column[returns] for column in columns], source)
+    if "rowIndex" not in fields or "columnIndex" not in fields or not returns.any():
+        return scan
+    return dataclasses.replace(scan, grid=_grid(fields["rowIndex"], fields["columnIndex"], returns))
+
+
+def _grid(row: np.ndarray, column: np.ndarray, returns: np.ndarray) -> Grid | None:
+    """The grid, unless it is a line, out of all proportion, or has several returns in a cell."""
+    row, column = ((index - index.min()).astype(np.int32) for index in (row, column))
+    rows, columns = int(row.max()) + 1, int(column.max()) + 1
+    if min(rows, columns) < 2 or rows * columns > min(limits.MAX_POINTS, 100 * len(row)):
+        return None
+    cells = (row * np.int32(columns) + column)[returns]
+    taken = np.zeros(rows * columns, bool)
+    taken[cells] = True
+    return Grid((rows, columns), cells) if np.count_nonzero(taken) == len(cells) else None

@@ -1,0 +1,44 @@
+"""LAS and LAZ, through laspy."""
+
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from mpo_jax.errors import InputError
+from mpo_jax.extras import require
+from mpo_jax.scans import limits
+from mpo_jax.scans.points import scan_from_columns
+from mpo_jax.scans.scan import Scan
+
+_BLOCK_POINTS = 1 << 19
+_RECORD_HEADER_BYTES = 54
+
+
+def read(path: Path) -> Iterator[Scan]:
+    """The file's one scan, with its scale and offset applied."""
+    laspy = require("laspy", "las")
+    with path.open("rb") as file:
+        size = limits.bytes_left(file)
+        # laspy would loop over as many variable-length records as the header claims.
+        signature, points_at, records = struct.unpack("<4s92xII", file.read(104))
+        if signature != b"LASF":
+            raise InputError("not a LAS file: it does not begin with 'LASF'")
+        limits.check_holds(max(points_at, records * _RECORD_HEADER_BYTES), size, "bytes of header")
+        file.seek(0)
+        reader = laspy.open(file, closefd=False, read_evlrs=False)
+        count = reader.header.point_count
+        limits.check_points(count)
+        if reader.header.are_points_compressed:
+            require("lazrs", "las")
+            limits.check_unpacked(count * reader.header.point_format.size, size)
+        else:
+            limits.check_holds(count * reader.header.point_format.size, size - points_at)
+        blocks = [
+            np.array([block.x, block.y, block.z, block.intensity], np.float32)
+            for block in reader.chunk_iterator(_BLOCK_POINTS)
+        ]
+    columns = np.concatenate([np.empty((4, 0), np.float32), *blocks], axis=1)
+    limits.check_holds(count, columns.shape[1], "points")
+    yield scan_from_columns(list(columns), str(path))

@@ -1,0 +1,86 @@
+"""XYZ, CSV and PTS: a point a line, as CloudCompare, scripts and spreadsheets save them."""
+
+import functools
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from mpo_jax.errors import InputError
+from mpo_jax.scans import limits, rows
+from mpo_jax.scans.points import scan_from_columns
+from mpo_jax.scans.scan import Scan
+from mpo_jax.scans.text_layout import COMMENT, Layout, find_layout
+
+_SAMPLE_LINES = 300
+
+
+def read(path: Path) -> Iterator[Scan]:
+    """The file's one scan."""
+    with io.TextIOWrapper(limits.open_scan(path), "utf-8-sig", errors="replace") as file:
+        sample = [_read_line(file) for _ in range(_SAMPLE_LINES)]
+        layout = find_layout(sample, is_pts=".pts" in path.name.lower())
+        if layout.delimiter is None:
+            parse = functools.partial(rows.parse_rows, widths=[layout.width], keep=layout.keep)
+        else:
+            parse = functools.partial(_parse_delimited, layout=layout)
+        blocks, count = [], 0
+        for block in rows.parse_blocks(_blocks(sample[layout.first_line :], file), parse):
+            blocks.append(block)
+            count += len(block[0])
+            limits.check_points(count)
+    if layout.count is not None and layout.count != count:
+        raise InputError(
+            f"truncated or damaged: it announces {layout.count:,} points, not {count:,}"
+        )
+    columns = [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
+    del blocks
+    for column, unit in zip(columns, layout.metres, strict=False):
+        column *= unit
+    yield scan_from_columns(columns, str(path))
+
+
+def _read_line(file: IO[str]) -> str:
+    line = file.readline(limits.MAX_LINE)
+    if len(line) == limits.MAX_LINE:
+        raise InputError(f"a line is longer than {limits.MAX_LINE:,} characters: not a point list")
+    return line
+
+
+def _blocks(sample: list[str], file: IO[str]) -> Iterator[bytes]:
+    """Whole lines, without comments."""
+    rest = iter(lambda: file.read(rows.BLOCK) + _read_line(file), "")
+    for block in itertools.chain(["".join(sample)], rest):
+        if "#" in block or "//" in block:
+            block = re.sub(f"(?m)^{COMMENT}.*", "", block)
+        if block := block.strip("\x1a\n"):
+            yield block.encode() + b"\n"
+
+
+def _parse_delimited(block: bytes, layout: Layout) -> list[np.ndarray]:
+    """The kept columns; an empty cell is NaN, so that its row is no return."""
+    names = [str(i) for i in range(layout.width)]
+    kept = {names[i]: pa.float32() for i in layout.keep}
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(block),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+            csv.ParseOptions(
+                delimiter=layout.delimiter,
+                invalid_row_handler=lambda row: "error" if row.text.strip(' \t,;|"') else "skip",
+            ),
+            csv.ConvertOptions(
+                column_types=kept, include_columns=list(kept), decimal_point=layout.decimal_point
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        # Arrow counts rows from the start of the block, which would point at the wrong line.
+        cause = re.sub(r"In CSV column #\d+: |Row #\d+: |CSV \w+ error[^:]*: ", "", str(error))
+        raise InputError(f"a row is not a point like those before it: {cause:.160}") from error
+    return [column.to_numpy() for column in table.columns]

@@ -1,0 +1,103 @@
+"""Velodyne data packets, through velodyne-decoder."""
+
+import itertools
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mpo_jax.errors import InputError
+from mpo_jax.extras import require
+from mpo_jax.scans.files import velodyne_calibration
+from mpo_jax.scans.points import scan_from_array
+from mpo_jax.scans.scan import Scan
+
+# A packet is 12 blocks of 100 bytes (bank, azimuth, 32 returns), a time, and two factory bytes.
+_PACKET_BYTES = 1206
+_BANKS = (b"\xff\xee", b"\xff\xdd", b"\xff\xcc", b"\xff\xbb")
+_TURN = 36_000  # Hundredths of a degree.
+_LATE = 1000  # A step back of less than this is a packet that came late, not nearly a turn.
+_RETURN_MODES = (0x37, 0x38, 0x39)
+_HDL32E_MICROSECONDS = 553
+_HDL32E_FACTORY_BYTES = b"\x37\x21"
+_PROBED_PACKETS = 64
+_STATUS_PACKETS = 20_000  # An HDL-64E spells out its calibration, a byte a packet, every 4,160.
+
+
+def accepts(payload: bytes) -> bool:
+    """Whether a datagram is a Velodyne's data packet."""
+    return len(payload) == _PACKET_BYTES and payload.startswith(_BANKS)
+
+
+class Velodyne:
+    """Cuts one sensor's packets into turns and decodes them. The model is read from `packets`."""
+
+    def __init__(self, capture: Path, packets: Iterator[bytes]) -> None:
+        self._library = library = require("velodyne_decoder", "velodyne")
+        first = list(itertools.islice(packets, _PROBED_PACKETS))
+        file = velodyne_calibration(capture)
+        calibration = library.Calibration.read(str(file)) if file else None
+        banks = {packet[i : i + 2] for packet in first for i in range(0, 1200, 100)}
+        model, self._factory_bytes = None, b""
+        if _BANKS[1] in banks and _BANKS[2] not in banks:
+            is_s3 = any(packet[-2] == ord("W") for packet in first)
+            model = library.Model.HDL64E_S3 if is_s3 else library.Model.HDL64E_S2
+            calibration = calibration or _sent_calibration(capture, itertools.chain(first, packets))
+        elif _is_early_hdl32e(first):
+            self._factory_bytes = _HDL32E_FACTORY_BYTES
+        config = library.Config(model=model, calibration=calibration, max_range=1000)
+        self._decoder = library.ScanDecoder(config)
+        self._azimuth: int | None = None
+        self._turned = 0
+
+    def starts_sweep(self, packet: bytes) -> bool:
+        """A sweep ends with the packet that completes its turn, as in velodyne-decoder."""
+        azimuth = int.from_bytes(packet[2:4], "little")
+        if self._azimuth is None or self._turned >= _TURN:
+            self._azimuth, self._turned = azimuth, 0
+            return True
+        step = (azimuth - self._azimuth) % _TURN
+        if step < _TURN - _LATE:
+            self._azimuth, self._turned = azimuth, self._turned + step
+        return False
+
+    def decode(self, packets: list[bytes]) -> Scan:
+        library = self._library
+        if self._factory_bytes:
+            packets = [packet[:-2] + self._factory_bytes for packet in packets]
+        vector = library.PacketVector([library.VelodynePacket(0.0, packet) for packet in packets])
+        _, points = self._decoder.decode(vector)
+        kinds = points[:, library.PointField.return_type]
+        last_only = kinds == library.ReturnMode.LAST.value
+        # Of dual returns the strongest is kept, which is what a single-return sensor reports.
+        return scan_from_array(points if last_only.all() else points[~last_only], "")
+
+
+def _is_early_hdl32e(packets: list[bytes]) -> bool:
+    """Early firmware does not name the model, but no other sends packets at this rate."""
+    times = [int.from_bytes(packet[1200:1204], "little") for packet in packets]
+    named = len({packet[-2:] for packet in packets}) == 1 and packets[0][-2] in _RETURN_MODES
+    return (
+        not named
+        and len(times) > 1
+        and abs(statistics.median(np.diff(times)) - _HDL32E_MICROSECONDS) < 3
+    )
+
+
+def _sent_calibration(capture: Path, packets: Iterator[bytes]) -> Any:
+    """Each HDL-64E has beam angles of its own, so no default will do."""
+    library, yaml = require("velodyne_decoder", "velodyne"), require("yaml", "velodyne")
+    try:
+        status = library.hdl64e.read_status_info(itertools.islice(packets, _STATUS_PACKETS))
+        if [laser["Laser ID"] for laser in status["Calibration"]] != list(range(64)):
+            raise ValueError("it is blank")
+    except ValueError as error:
+        raise InputError(
+            f"its HDL-64E packets hold no calibration ({error}); "
+            f"put the unit's own beside it, as {capture.with_suffix('.yaml').name}"
+        ) from error
+    return library.Calibration.from_string(
+        yaml.dump(library.hdl64e.status_info_to_calib_dict(status))
+    )
