@@ -3,8 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-# The lower limit keeps a few easy validation scans from sharpening every later prediction.
-TEMPERATURES = (0.25, 100.0)
+MIN_TEMPERATURE, MAX_TEMPERATURE = 0.25, 100.0
+
+# A few easy scans must not sharpen every later prediction, so the lowest temperature allowed falls
+# from 1 as their number grows. With this many, it is half way to MIN_TEMPERATURE.
+_SCANS_TO_SHARPEN = 30
 
 # Stands in for the logarithm of a probability that was rounded to 0.
 _LOG_FLOOR = -700.0
@@ -33,7 +36,8 @@ def fit_temperature(scores: ArrayLike, labels: ArrayLike) -> float:
     targets = np.full(logits.shape, 1 / (scans + 2) / max(categories - 1, 1))
     targets[np.arange(scans), np.asarray(labels)] = (scans + 1) / (scans + 2)
     # The loss is convex in 1 / temperature, so bisect on the sign of its slope.
-    low, high = TEMPERATURES
+    trust = scans / (scans + _SCANS_TO_SHARPEN)
+    low, high = 1 - trust * (1 - MIN_TEMPERATURE), MAX_TEMPERATURE
     for _ in range(30):
         middle = (low * high) ** 0.5
         too_sharp = np.sum((calibrate(logits, middle) - targets) * logits) >= 0

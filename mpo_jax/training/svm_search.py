@@ -1,20 +1,21 @@
 """Cross-validation of an RBF SVM over C and gamma, on distances that are computed once."""
 
+import collections
 import dataclasses
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import joblib
 import numpy as np
 import sklearn
-from scipy.ndimage import generic_filter
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from mpo_jax.models.svm import duel_winners, squared_distances
+from mpo_jax.models.svm import category_scores, squared_distances
 
-C_VALUES = 2.0 ** np.arange(0, 19)
-GAMMAS = 2.0 ** np.arange(-20, 1)
+C_VALUES = tuple(2.0**power for power in range(19))
+GAMMAS = tuple(2.0**power for power in range(-20, 1))
 
 FOLDS = 3
 
@@ -24,6 +25,20 @@ FINALISTS = 8
 FINALIST_SCANS = 3000
 
 Progress = Callable[[int, int], None]
+
+
+class Score(NamedTuple):
+    """How a point of the grid did on held-out scans.
+
+    Few scans leave many points with the same CCR. Those ties go to the wider margin: the mean of
+    the true category's score, clipped to -1..1. The first point of the grid would be a poor
+    choice, since it is right by a hair and follows the largest category once the counts differ.
+    """
+
+    c: float
+    gamma: float
+    ccr: float
+    margin: float
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -50,7 +65,7 @@ def search(
     features: np.ndarray, labels: np.ndarray, folds: np.ndarray, progress: Progress | None = None
 ) -> Choice:
     """Finds the C and gamma with the best cross-validated CCR."""
-    done, total = 0, C_VALUES.size * GAMMAS.size + FINALISTS * (len(labels) > GRID_SCANS)
+    done, total = 0, len(C_VALUES) * len(GAMMAS) + FINALISTS * (len(labels) > GRID_SCANS)
 
     def advance(points: int) -> None:
         nonlocal done
@@ -60,19 +75,14 @@ def search(
 
     scans = few = subsample(labels, folds, GRID_SCANS)
     validation = CrossValidation(features[few], labels[few], folds[few])
-    ccr = validation.ccr(np.ones((len(C_VALUES), len(GAMMAS)), bool), advance)
-    # Few scans leave many ties. The middle of a plateau is safer than its edge.
-    surroundings = generic_filter(ccr, np.mean, size=3, mode="nearest")
-    ranked = np.lexsort((-surroundings.ravel(), -ccr.ravel()))
+    ranked = validation.rank(itertools.product(C_VALUES, GAMMAS), advance)
     if len(labels) > GRID_SCANS:
-        ranked = ranked[:FINALISTS]
         scans = subsample(labels, folds, FINALIST_SCANS)
         validation = CrossValidation(features[scans], labels[scans], folds[scans])
-        ccr = validation.ccr(np.isin(np.arange(ccr.size), ranked).reshape(ccr.shape), advance)
-    row, column = np.unravel_index(ranked[np.argmax(ccr.flat[ranked])], ccr.shape)
-    c, gamma = float(C_VALUES[row]), float(GAMMAS[column])
-    decisions = validation.decisions([c], gamma)[0]
-    return Choice(c, gamma, float(ccr[row, column]), scans, decisions, len(few))
+        ranked = validation.rank([(p.c, p.gamma) for p in ranked[:FINALISTS]], advance)
+    best = ranked[0]
+    decisions = validation.decisions([best.c], best.gamma)[0]
+    return Choice(best.c, best.gamma, best.ccr, scans, decisions, len(few))
 
 
 def subsample(labels: np.ndarray, folds: np.ndarray, limit: int) -> np.ndarray:
@@ -135,25 +145,27 @@ class CrossValidation:
                     break
         return decisions
 
-    def ccr(self, wanted: np.ndarray, advance: Callable[[int], None]) -> np.ndarray:
-        """The CCR in percent at the wanted points of the (C, gamma) grid, and NaN elsewhere.
-
-        `advance` is called with the number of points that have just been scored.
-        """
-
-        def column_ccr(column: int) -> list[float]:
-            return [
-                100 * np.mean(duel_winners(decisions, self._categories) == self._labels)
-                for decisions in self.decisions(C_VALUES[wanted[:, column]], GAMMAS[column])
-            ]
-
-        ccr = np.full(wanted.shape, np.nan)
-        columns = np.flatnonzero(wanted.any(axis=0))
+    def rank(
+        self, points: Iterable[tuple[float, float]], advance: Callable[[int], None]
+    ) -> list[Score]:
+        """Scores (C, gamma) points, best first, and tells `advance` how many more are done."""
+        columns = collections.defaultdict(list)
+        for c, gamma in sorted(points):
+            columns[gamma].append(c)
+        scores = []
         # libsvm releases the GIL, so threads can share the distances.
         pool = joblib.Parallel(n_jobs=-1, backend="threading", return_as="generator")
         with threadpool_limits(1, "blas"):
-            results = pool(joblib.delayed(column_ccr)(column) for column in columns)
-            for column, values in zip(columns, results, strict=True):
-                ccr[wanted[:, column], column] = values
-                advance(len(values))
-        return ccr
+            for column in pool(joblib.delayed(self._score)(c, g) for g, c in columns.items()):
+                scores += column
+                advance(len(column))
+        return sorted(scores, key=lambda score: (-score.ccr, -score.margin, score.c))
+
+    def _score(self, c_values: Sequence[float], gamma: float) -> list[Score]:
+        scores = []
+        for c, decisions in zip(c_values, self.decisions(c_values, gamma), strict=True):
+            margins = category_scores(decisions, self._categories)
+            ccr = 100 * np.mean(margins.argmax(axis=1) == self._labels)
+            margin = margins[np.arange(len(margins)), self._labels].clip(-1, 1).mean()
+            scores.append(Score(c, gamma, float(ccr), float(margin)))
+        return scores
