@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mpo_jax.errors import InputError
+from mpo_jax.geometry.cloud import make_cloud, quantiles
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Mount:
     Attributes:
       orientation: Roll, pitch and yaw in degrees, about the vehicle's x, y and z in that order,
         as in a ROS transform from the vehicle to the sensor. A positive pitch looks down.
-      height: Metres of the sensor above the ground, if known.
+      height: Metres of the sensor above the ground, for scans whose origin is on the ground.
       body: The box xmin, xmax, ymin, ymax, zmin, zmax that holds the vehicle, in metres from the
         sensor along the vehicle's axes.
     """
@@ -43,6 +44,20 @@ class Mount:
     def level(self, xyz: np.ndarray) -> np.ndarray:
         """(N, 3) points along the vehicle's axes."""
         return xyz @ self.rotation().T.astype(xyz.dtype) if self.turned else xyz
+
+    def upright(self, beams: np.ndarray) -> np.ndarray:
+        """The sensor's elevations, highest first, as the vehicle sees them apart from any tilt."""
+        return -beams[::-1] if self.turned and self.rotation()[2, 2] < 0 else beams
+
+    def centre(self, xyz: np.ndarray) -> np.ndarray:
+        """(N, 3) points, moved down by the height if their origin is on the ground."""
+        if self.height is None or len(xyz) == 0:
+            return xyz
+        sample = make_cloud(self.level(xyz)).sample
+        nearby = sample.z[sample.flat <= quantiles(sample.flat, 0.5)[0]]
+        if quantiles(nearby, 0.05)[0] < -self.height / 2:
+            return xyz
+        return xyz - (self.height * self.rotation()[2]).astype(xyz.dtype)
 
     def on_body(self, xyz: np.ndarray) -> np.ndarray:
         """(N,) bool: which points, given along the sensor's axes, are the vehicle's own."""

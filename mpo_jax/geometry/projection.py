@@ -1,40 +1,147 @@
 """Scans to panoramas."""
 
+import dataclasses
 from collections.abc import Sequence
 
+import jax
 import numpy as np
 
+from mpo_jax.errors import InputError
+from mpo_jax.geometry import raster
+from mpo_jax.geometry.beams import row_edges, row_positions
+from mpo_jax.geometry.cloud import CHUNK, Cloud
+from mpo_jax.geometry.intensity import full_scale
+from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.panorama import Panorama
-from mpo_jax.geometry.survey import infer_sensor
-from mpo_jax.geometry.view import View, make_view
+from mpo_jax.geometry.sampling import Sampling, plan_sampling
+from mpo_jax.geometry.sensors import Sensor
+from mpo_jax.geometry.survey import Layout, survey_mounted
+from mpo_jax.geometry.view import MAX_PIXELS, View, make_view
+from mpo_jax.scans.read import as_scan
 from mpo_jax.scans.scan import Scan
 
+MPO_SENSORS = ("hdl32e", "focus3d")
 
-def project(scan: Scan, sensor: str = "auto", shape: Sequence[int] | None = None) -> Panorama:
-    """The panorama of a scan."""
-    return to_panorama(scan, make_view(sensor, shape))
+
+def project(
+    scan: Scan | np.ndarray,
+    sensor: str | Sensor = "auto",
+    shape: Sequence[int] | None = None,
+    *,
+    elevations: Sequence[float] | None = None,
+    max_range: float | None = None,
+    blend_holes: bool | None = None,
+    mount: Mount | None = None,
+) -> Panorama:
+    """The panorama of a scan, or of an (N, 3) or (N, 4) array of points.
+
+    Args:
+      scan: One sweep.
+      sensor: "auto", a profile's name or a beam table's path. A scan from another sensor is put
+        on this one's rows from its own beams.
+      shape: Rows and columns; None for the sensor's own grid.
+      elevations: Degrees of the top and bottom row; None for the sensor's.
+      max_range: The metres that a depth of 1 stands for; None for the sensor's.
+      blend_holes: Whether resizing averages "no return" in as 0. By default it does if one of
+        MPO's two sensors is named, which gives MPO's preprocessing.
+      mount: How the sensor sits on its vehicle.
+    """
+    view = make_view(sensor, shape, elevations=elevations, max_range=max_range, mount=mount)
+    if blend_holes is None:
+        blend_holes = view.sensor is not None and view.sensor.name in MPO_SENSORS
+    view = dataclasses.replace(view, blend_holes=blend_holes, adapt=True)
+    return to_panorama(as_scan(scan), view)
 
 
 def to_panorama(scan: Scan, view: View) -> Panorama:
-    """The panorama of a scan under a view."""
-    sensor = view.sensor or infer_sensor(scan)
-    height, width = view.shape or (len(sensor.elevations), sensor.azimuths)
-    top, bottom = view.elevations or (sensor.elevations[0], sensor.elevations[-1])
-    max_range = view.max_range or sensor.max_range
-    x, y, z = scan.xyz.T
-    ranges = np.linalg.norm(scan.xyz, axis=1)
-    elevation = np.degrees(np.arctan2(z, np.hypot(x, y)))
-    row = np.rint((top - elevation) / (top - bottom) * (height - 1)).astype(int)
-    column = ((0.5 - np.arctan2(y, x) / (2 * np.pi)) * width).astype(int) % width
-    kept = np.flatnonzero((row >= 0) & (row < height) & (ranges >= sensor.min_range))
-    kept = kept[np.argsort(-ranges[kept])]
-    depth = np.zeros((height, width), np.float32)
-    depth[row[kept], column[kept]] = np.minimum(ranges[kept] / max_range, 1)
-    reflectance = None
-    if scan.intensity is not None and scan.intensity.any():
-        reflectance = np.zeros_like(depth)
-        scale = 1 if scan.intensity.max() <= 1 else 255
-        reflectance[row[kept], column[kept]] = np.clip(scan.intensity[kept] / scale, 0, 1)
-    rows = np.linspace(top, bottom, height, dtype=np.float32)
-    observed = np.ones(depth.shape, bool)
-    return Panorama(depth, reflectance, depth > 0, observed, rows, max_range, len(x) - len(kept))
+    """The panorama of a scan under a view, as NumPy arrays. Threads may call it side by side."""
+    cloud, layout, mount = survey_mounted(scan, view.mount, view.expected())
+    _check_layout(scan, layout, view)
+    sensor = layout.profile()
+    max_range = view.max_range or (view.sensor or sensor).max_range
+    sampling = plan_sampling(layout, view, mount)
+    has_reflectance = _fill_reflectance(cloud, scan.intensity, sensor, mount)
+    settings = _settings(layout, sampling, mount, sensor.min_range, max_range)
+    with jax.enable_x64(True):
+        grid = _rasterize(cloud, layout, settings)
+        if view.shape is None:
+            flat = raster.own_grid(grid, settings)
+            images = [sampling.pick(np.asarray(values), layout) for values in flat]
+        else:
+            resized = raster.resize(grid, settings, sampling.row, sampling.column, view.blend_holes)
+            images = [np.asarray(values) for values in resized]
+    depth, reflectance, blocked = images
+    depth = depth * sampling.in_view
+    return Panorama(
+        depth=depth,
+        reflectance=reflectance * sampling.in_view if has_reflectance else None,
+        mask=depth > 0,
+        observed=(sampling.in_view & ~blocked) | (depth > 0),
+        elevations=sampling.elevations.astype(np.float32),
+        max_range=max_range,
+        dropped=len(scan.xyz) - int(grid.kept),
+    )
+
+
+def _check_layout(scan: Scan, layout: Layout, view: View) -> None:
+    if len(layout.beams) * layout.columns > 4 * MAX_PIXELS:
+        raise InputError(
+            f"{scan.source}: its grid of {len(layout.beams):,} x {layout.columns:,} is past the "
+            f"limit of {4 * MAX_PIXELS:,} cells; export the scan at a lower resolution"
+        )
+    if view.sensor and not view.adapt and layout.sensor != view.sensor:
+        like = f", like {layout.sensor.name}'s" if layout.sensor else ""
+        raise InputError(
+            f"{scan.source}: its points lie on about {len(layout.beams)} rows from "
+            f"{layout.beams[0]:+.1f} to {layout.beams[-1]:+.1f} degrees{like}, which are not "
+            f"the beams of {view.sensor.name}; set data.sensor or --sensor to its sensor, or auto"
+        )
+
+
+def _fill_reflectance(
+    cloud: Cloud, intensity: np.ndarray | None, sensor: Sensor, mount: Mount
+) -> bool:
+    """Writes the cloud's fourth plane, and says whether the scan has reflectance."""
+    plane = cloud.planes[3, : len(cloud.points)]
+    scale = full_scale(intensity, cloud.picks, sensor.intensity_max)
+    if intensity is None or scale is None:
+        plane[:] = 0
+    else:
+        np.divide(intensity, scale, out=plane)
+        np.fmin(np.fmax(plane, 0, out=plane), 1, out=plane)  # Unlike a clip, these remove NaN.
+    if mount.body is not None:
+        plane[mount.on_body(cloud.planes[:3, : len(plane)].T)] = raster.BODY
+    return scale is not None
+
+
+def _settings(
+    layout: Layout, sampling: Sampling, mount: Mount, min_range: float, max_range: float
+) -> np.ndarray:
+    settings = raster.Settings(
+        len(layout.beams),
+        layout.columns,
+        *np.radians(row_edges(layout.beams)),
+        *layout.lift,
+        layout.offset,
+        layout.regular,
+        min_range,
+        max_range,
+        *(mount.rotation()[2] if mount.turned else (0, 0, 1)),
+        *sampling.window,
+    )
+    return np.array(settings, np.float32)
+
+
+def _rasterize(cloud: Cloud, layout: Layout, settings: np.ndarray) -> raster.Raster:
+    steps = np.linspace(*row_edges(layout.beams), raster.TABLE)
+    row_table = row_positions(steps, layout.beams).astype(np.float32)
+    size = cloud.planes.shape[1]
+    cells = layout.cells
+    if cells is not None:
+        cells = np.concatenate([cells, np.zeros(size - len(cells), np.int32)], dtype=np.int32)
+    grid = raster.empty_raster(raster.capacity(len(layout.beams) * layout.columns))
+    for start in range(0, size, CHUNK):
+        chunk = slice(start, start + CHUNK)
+        known = None if cells is None else cells[chunk]
+        grid = raster.add_points(grid, tuple(cloud.planes[:, chunk]), settings, row_table, known)
+    return grid

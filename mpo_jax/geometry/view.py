@@ -1,13 +1,16 @@
 """All that turns a scan into a model's input."""
 
 import dataclasses
+import statistics
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from mpo_jax.errors import InputError
+from mpo_jax.geometry.beam_table import read_beam_table
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.sensors import Sensor, get_sensor
-from mpo_jax.geometry.survey import infer_sensor
+from mpo_jax.geometry.survey import survey_mounted
 from mpo_jax.scans.scan import Scan
 
 FORMAT = 1
@@ -51,6 +54,10 @@ class View:
             self, adapt=True, other=_named(sensor), mount=self.mount if mount is None else mount
         )
 
+    def expected(self) -> tuple[Sensor, ...]:
+        """The sensors that a scan is compared with first."""
+        return tuple(sensor for sensor in (self.sensor, self.other) if sensor)
+
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values, with the beam angles themselves, since profiles may be corrected."""
         return {"format": FORMAT, **_retyped(dataclasses.asdict(self), list)}
@@ -92,20 +99,38 @@ def make_view(
 
 
 def common_view(view: View, scans: Iterable[Scan]) -> View:
-    """Fills in one angular grid and one range scale for a dataset, from a sample of its scans."""
-    sensors = [view.sensor] if view.sensor else [infer_sensor(scan) for scan in scans]
-    span = max(s.elevations[0] for s in sensors), min(s.elevations[-1] for s in sensors)
+    """Fills in one angular grid and one range scale for a dataset, from a sample of its scans.
+
+    A mix of sensors gets the median of their top edges and of their bottom edges, and the
+    shortest of their ranges, past which depth would tell the sensors apart.
+    """
+    kinds: dict[object, tuple[float, float, float]] = {}
+    if view.sensor and not view.mount.turned:
+        kinds[None] = view.sensor.elevations[0], view.sensor.elevations[-1], view.sensor.max_range
+    else:
+        for scan in scans:
+            _, layout, mount = survey_mounted(scan, view.mount, view.expected())
+            top, bottom = mount.upright(layout.beams)[[0, -1]].tolist()
+            kind = layout.sensor or (round(top / 5), round(bottom / 5))
+            kinds.setdefault(kind, (top, bottom, layout.profile().max_range))
+    if not kinds:
+        raise InputError("there are no scans to work out the sensor from; set data.sensor")
+    tops, bottoms, ranges = zip(*kinds.values(), strict=True)
+    span = statistics.median(tops), statistics.median(bottoms)
     return dataclasses.replace(
         view,
         elevations=view.elevations or (span if view.shape else None),
-        max_range=view.max_range or min(s.max_range for s in sensors),
+        max_range=view.max_range or min(ranges),
     )
 
 
 def _named(sensor: str | Sensor) -> Sensor | None:
     if isinstance(sensor, Sensor):
         return sensor
-    return None if sensor.strip().lower() == "auto" else get_sensor(sensor)
+    if sensor.strip().lower() == "auto":
+        return None
+    path = Path(sensor).expanduser()
+    return read_beam_table(path) if path.suffix or path.is_file() else get_sensor(sensor)
 
 
 def _retyped(value: Any, sequence: type) -> Any:

@@ -1,0 +1,97 @@
+"""A scan's points, laid out for fast passes over them."""
+
+import dataclasses
+
+import numpy as np
+
+CHUNK = 1 << 15
+SAMPLE = 2048
+
+# Metres above the origin at which the upper and the lower beams start. Seen from the origin, the
+# near points of a raised beam lie rows away from its far ones.
+Lift = tuple[float, float]
+NO_LIFT = (0.0, 0.0)
+# In order: most sensors, the frames of the Ouster OS0/OS1 and OS2, the HDL-64E's two laser blocks.
+LIFTS = (NO_LIFT, (0.036, 0.036), (0.075, 0.075), (0.205, 0.12))
+LOWER_SLOPE = -0.151  # The lower block starts at -8.6 degrees.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Points:
+    """Coordinates as (N,) float32 arrays; `flat` is the horizontal distance."""
+
+    x: np.ndarray
+    y: np.ndarray
+    z: np.ndarray
+    flat: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, picks: np.ndarray) -> "Points":
+        return Points(self.x[picks], self.y[picks], self.z[picks], self.flat[picks])
+
+    def ranges(self) -> np.ndarray:
+        """Metres from the origin."""
+        return np.sqrt(self.flat * self.flat + self.z * self.z)
+
+    def turns(self) -> np.ndarray:
+        """Azimuths as a share of a panorama's width, from its left edge."""
+        return 0.5 - np.arctan2(self.y, self.x) * (0.5 / np.pi)
+
+    def elevations(self, lift: Lift = NO_LIFT) -> np.ndarray:
+        """Degrees above the horizon, as seen from where the beams start."""
+        upper, lower = lift
+        z = self.z - upper if upper else self.z
+        if lower != upper:
+            z = z + (z < LOWER_SLOPE * self.flat) * np.float32(upper - lower)
+        return np.arctan2(z, self.flat) * (180 / np.pi)
+
+    def farther_half(self) -> "Points":
+        """The points whose direction the sensor's motion and size distort least."""
+        middle = len(self) // 2
+        return self[np.flatnonzero(self.flat >= np.partition(self.flat, middle)[middle])]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Cloud:
+    """A scan in whole chunks, and a sample of it that does not depend on the points' order.
+
+    Attributes:
+      planes: (4, M) float32 rows of x, y, z and room for reflectance, padded with zeros.
+      points: The points without the padding.
+      picks: Indices of the sample.
+      sample: About `SAMPLE` points.
+    """
+
+    planes: np.ndarray
+    points: Points
+    picks: np.ndarray
+    sample: Points
+
+
+def make_cloud(xyz: np.ndarray) -> Cloud:
+    """Lays out (N, 3) points."""
+    count = len(xyz)
+    size = 4 * CHUNK * max(1, -(-count // CHUNK))
+    # JAX reads an array in place only if it starts at a multiple of 64 bytes.
+    memory = np.empty(size + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    planes = memory[start : start + size].reshape(4, -1)
+    planes[:3, :count] = xyz.T
+    planes[:, count:] = 0
+    x, y, z = planes[:3, :count]
+    points = Points(x, y, z, np.sqrt(x * x + y * y))
+    # A hash of its coordinates decides whether a point is in the sample.
+    hashes = x.view(np.uint32) + y.view(np.uint32)
+    hashes *= np.uint32(2654435761)
+    picks = np.flatnonzero(hashes <= (2**32 - 1) * SAMPLE // max(count, SAMPLE))
+    if len(picks) < SAMPLE // 4:  # Copies of one point share their hash.
+        picks = np.arange(count)
+    return Cloud(planes, points, picks, points[picks])
+
+
+def quantiles(values: np.ndarray, *shares: float) -> list[float]:
+    """Quantiles without interpolation; `np.quantile` takes ten times as long on a sample."""
+    ordered = np.sort(values)
+    return [float(ordered[int(share * (len(ordered) - 1))]) for share in shares]

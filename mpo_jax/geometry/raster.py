@@ -1,0 +1,238 @@
+"""Projection and resizing as pure JAX functions.
+
+The sensor's own grid lives in a flat buffer. Its rows and columns are run-time values and points
+arrive in chunks of one size, so a new scan or sensor compiles nothing. Call these functions under
+`jax.enable_x64()`: a cell packs range and reflectance into one 64-bit integer.
+"""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from mpo_jax.geometry.cloud import LOWER_SLOPE
+
+TABLE = 2048
+BODY = -1.0  # The reflectance that marks a point on the vehicle.
+_EMPTY = np.iinfo(np.int64).max
+_BEHIND_ALL = np.finfo(np.float32).max  # The range of such a point, so that any other one wins.
+# One byte of a cell's tally for each side that a point can be close to.
+_LEFT, _RIGHT, _UP, _DOWN = 0, 8, 16, 24
+# Least-squares fit of atan(t) / t in powers of t * t on 0..1, highest first; good to 1e-7 radians.
+_ATAN = (
+    -0.003960127,
+    0.0215088,
+    -0.055381065,
+    0.096016118,
+    -0.138920245,
+    0.19943078,
+    -0.333295378,
+    0.999999249,
+)
+
+
+class Raster(NamedTuple):
+    """A grid under construction.
+
+    Attributes:
+      nearest: (capacity,) int64, the bits of the range above those of the reflectance.
+      sides: (capacity,) uint32, how many points lie in each outer third of the cell.
+      kept: How many points were in view and in range.
+    """
+
+    nearest: jax.Array
+    sides: jax.Array
+    kept: jax.Array
+
+
+class Settings(NamedTuple):
+    """The numbers that describe a grid. They travel as one float32 array, which is quicker."""
+
+    rows: ArrayLike
+    columns: ArrayLike
+    top: ArrayLike  # Radians of the field of view's edges.
+    bottom: ArrayLike
+    upper_lift: ArrayLike
+    lower_lift: ArrayLike
+    offset: ArrayLike
+    regular: ArrayLike
+    min_range: ArrayLike
+    max_range: ArrayLike
+    up_x: ArrayLike  # The vehicle's z axis.
+    up_y: ArrayLike
+    up_z: ArrayLike
+    highest: ArrayLike  # Sines of the edges of the final panorama.
+    lowest: ArrayLike
+
+
+def capacity(cells: int) -> int:
+    """The buffer size for a grid. The smallest holds 128 x 2048."""
+    return max(1 << 18, 1 << (cells - 1).bit_length())
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def empty_raster(size: int) -> Raster:
+    """A grid without points."""
+    return Raster(jnp.full(size, _EMPTY), jnp.zeros(size, jnp.uint32), jnp.zeros((), jnp.int32))
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def add_points(
+    raster: Raster,
+    points: tuple[jax.Array, ...],
+    settings: jax.Array,
+    row_table: jax.Array,
+    cells: jax.Array | None = None,
+) -> Raster:
+    """Keeps the nearest point of each cell; of equally near ones, the darkest.
+
+    Args:
+      raster: The grid so far.
+      points: x, y, z and reflectance, each (N,) float32. Padding is zeros.
+      settings: The fields of `Settings`.
+      row_table: (TABLE,) fractional rows at even steps from the top edge to the bottom one.
+      cells: (N,) each point's cell, if the scan is organized.
+    """
+    x, y, z, reflectance = points
+    grid = Settings(*settings)
+    ranges = jnp.sqrt(x * x + y * y + z * z)
+    valid = (ranges >= grid.min_range) & (ranges > 0) & (ranges < _BEHIND_ALL)
+    sides = None
+    if cells is None:
+        cells, sides, in_view = _locate(x, y, z, grid, row_table)
+        valid &= in_view
+    on_body = reflectance == BODY
+    rise = x * grid.up_x + y * grid.up_y + z * grid.up_z
+    shown = valid & ~on_body & (rise <= grid.highest * ranges) & (rise >= grid.lowest * ranges)
+    # Positive floats sort as their bits do, so one minimum carries the reflectance along.
+    high = jnp.where(on_body, _BEHIND_ALL, ranges).view(jnp.uint32).astype(jnp.int64)
+    keys = high << 32 | jnp.abs(reflectance).view(jnp.uint32).astype(jnp.int64)
+    cells = jnp.where(valid, cells, len(raster.nearest))
+    return Raster(
+        raster.nearest.at[cells].min(keys, mode="drop"),
+        raster.sides if sides is None else raster.sides.at[cells].add(sides, mode="drop"),
+        raster.kept + shown.sum(dtype=jnp.int32),
+    )
+
+
+@jax.jit
+def own_grid(raster: Raster, settings: jax.Array) -> tuple[jax.Array, ...]:
+    """Depth, reflectance and whether the vehicle is in the way, each (capacity,), row by row."""
+    grid = Settings(*settings)
+    rows, columns = _size(grid)
+    cells = jnp.arange(len(raster.nearest), dtype=jnp.int32)
+    row = jax.lax.div(cells, columns)
+    return _read(raster, grid, jnp.minimum(row, rows - 1), cells - row * columns)
+
+
+@functools.partial(jax.jit, static_argnames="blend_holes")
+def resize(
+    raster: Raster, settings: jax.Array, row: jax.Array, column: jax.Array, blend_holes: bool
+) -> tuple[jax.Array, ...]:
+    """Bilinear samples of the grid: depth, reflectance and whether the vehicle is in the way.
+
+    Args:
+      raster: The sensor's own grid.
+      settings: The fields of `Settings`.
+      row: Fractional rows, which broadcast with `column` to the result's shape.
+      column: Fractional columns; they wrap round.
+      blend_holes: Whether "no return" counts as 0. If not, a pixel has a return when half its
+        weight has one, and the mean is of inverse depth, which is linear across a plane.
+    """
+    grid = Settings(*settings)
+    rows, columns = _size(grid)
+    row, column = jnp.clip(row, 0, grid.rows - 1), jnp.asarray(column)
+    above, left = jnp.floor(row), jnp.floor(column)
+    sums = [jnp.float32(0)] * 4
+    for down, row_weight in enumerate((1 - (row - above), row - above)):
+        for right, column_weight in enumerate((1 - (column - left), column - left)):
+            depth, reflectance, blocked = _read(
+                raster,
+                grid,
+                jnp.minimum(above.astype(jnp.int32) + down, rows - 1),
+                _wrap(left.astype(jnp.int32) + right, columns),
+            )
+            hit = depth > 0
+            value = depth if blend_holes else jnp.where(hit, 1 / depth, 0)
+            taps = value, reflectance, blocked, hit
+            sums = [s + row_weight * column_weight * t for s, t in zip(sums, taps, strict=True)]
+    depth, reflectance, blocked, weight = sums
+    if not blend_holes:
+        depth = jnp.where(weight >= 0.5, weight / depth, 0)
+        reflectance = jnp.where(weight >= 0.5, reflectance / weight, 0)
+    return jnp.minimum(depth, 1), jnp.minimum(reflectance, 1), blocked >= 0.5
+
+
+def _locate(
+    x: jax.Array, y: jax.Array, z: jax.Array, grid: Settings, row_table: jax.Array
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """Each point's cell, the sides of it that the point is close to, and whether it is in view."""
+    rows, columns = _size(grid)
+    flat = jnp.sqrt(x * x + y * y)
+    lower = z - grid.upper_lift < LOWER_SLOPE * flat
+    elevation = _atan2(z - jnp.where(lower, grid.lower_lift, grid.upper_lift), flat)
+    # A table in place of a search among uneven beams, which XLA runs slowly on a CPU.
+    place = (grid.top - elevation) * ((TABLE - 1) / (grid.top - grid.bottom))
+    entry = jnp.clip(place.astype(jnp.int32), 0, TABLE - 2)
+    start, end = _take(row_table, entry), _take(row_table, entry + 1)
+    v = start + (end - start) * (place - entry) + 0.5
+    u = (0.5 - _atan2(y, x) * (0.5 / np.pi)) * grid.columns + grid.offset
+    row, column = jnp.clip(v.astype(jnp.int32), 0, rows - 1), u.astype(jnp.int32)
+    across, down = u - column, v - row
+    close = {_LEFT: across < 1 / 3, _RIGHT: across > 2 / 3, _UP: down < 1 / 3, _DOWN: down > 2 / 3}
+    sides = sum(flag.astype(jnp.uint32) << side for side, flag in close.items())
+    in_view = (place >= 0) & (place <= TABLE - 1)
+    return row * columns + _wrap(column, columns), jnp.asarray(sides), in_view
+
+
+def _read(
+    raster: Raster, grid: Settings, row: jax.Array, column: jax.Array
+) -> tuple[jax.Array, ...]:
+    """Depth, reflectance and whether the vehicle is in the way, at these cells.
+
+    Firings drift against any fixed grid, so now and then two in a row fall either side of a cell.
+    They are then less than two steps apart, which a missed return never leaves, and the cell
+    takes its neighbour's value. The same holds between rows.
+    """
+    rows, columns = _size(grid)
+    cell = row * columns + column
+    left, right = (row * columns + _wrap(column + step, columns) for step in (-1, 1))
+    up = jnp.maximum(row - 1, 0) * columns + column
+    down = jnp.minimum(row + 1, rows - 1) * columns + column
+
+    def leans(cells: jax.Array, side: int) -> jax.Array:
+        return (_take(raster.sides, cells) >> side) & 255 > 0
+
+    source = jnp.where(leans(up, _DOWN) & leans(down, _UP), up, cell)
+    source = jnp.where(leans(left, _RIGHT) & leans(right, _LEFT), left, source)
+    skipped = (_take(raster.nearest, cell) == _EMPTY) & (grid.regular > 0)
+    key = _take(raster.nearest, jnp.where(skipped, source, cell))
+    ranges = (key >> 32).astype(jnp.uint32).view(jnp.float32)  # NaN in an empty cell.
+    hit = ranges < _BEHIND_ALL
+    depth = jnp.where(hit, jnp.minimum(ranges / grid.max_range, 1), 0)
+    reflectance = jnp.where(hit, key.astype(jnp.uint32).view(jnp.float32), 0)
+    return depth, reflectance, ranges == _BEHIND_ALL
+
+
+def _atan2(y: jax.Array, x: jax.Array) -> jax.Array:
+    """`jnp.arctan2` as a polynomial, which XLA can vectorise."""
+    a, b = jnp.abs(y), jnp.abs(x)
+    ratio = jnp.minimum(a, b) / jnp.maximum(jnp.maximum(a, b), 1e-30)
+    angle = ratio * functools.reduce(lambda total, c: total * (ratio * ratio) + c, _ATAN)
+    angle = jnp.where(a > b, np.pi / 2 - angle, angle)
+    return jnp.copysign(jnp.where(x < 0, np.pi - angle, angle), y)
+
+
+def _size(grid: Settings) -> tuple[jax.Array, jax.Array]:
+    return jnp.int32(grid.rows), jnp.int32(grid.columns)
+
+
+def _wrap(column: jax.Array, columns: jax.Array) -> jax.Array:
+    return jnp.where(column < 0, column + columns, jnp.where(column < columns, column, 0))
+
+
+def _take(values: jax.Array, index: jax.Array) -> jax.Array:
+    return values.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
