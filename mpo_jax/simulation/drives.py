@@ -1,0 +1,87 @@
+"""Simulated drives: each set of a category is one drive through a site of its own."""
+
+import dataclasses
+import functools
+import threading
+
+import numpy as np
+
+from mpo_jax.categories import CATEGORIES
+from mpo_jax.errors import InputError
+from mpo_jax.geometry.sensors import Sensor
+from mpo_jax.scans.scan import Scan
+from mpo_jax.simulation import country, parking, towns
+from mpo_jax.simulation.render import render
+from mpo_jax.simulation.site import Site, rotation
+
+# Part of every simulated dataset's fingerprint. Raise it when the same arguments give other scans.
+VERSION = 1
+
+_PLACES = {
+    "coast": country.coast,
+    "forest": country.forest,
+    "indoor_parking": parking.indoor_parking,
+    "outdoor_parking": parking.outdoor_parking,
+    "residential": towns.residential,
+    "urban": towns.urban,
+}
+_SWAY = 0.4  # Degrees by which a vehicle rolls and pitches on its springs.
+_BUILDING = threading.Lock()  # So that threads which want the same site build it once.
+
+
+@functools.lru_cache(maxsize=8)
+def _site(category: str, set_index: int, seed: int) -> Site:
+    return _PLACES[category](np.random.default_rng([seed, CATEGORIES.index(category), set_index]))
+
+
+def simulate_scan(
+    category: str,
+    set_index: int,
+    position: int,
+    count: int,
+    sensor: Sensor,
+    *,
+    seed: int = 0,
+    height: float = 2.05,
+    tilt: tuple[float, float] = (0.0, 0.0),
+) -> Scan:
+    """One organized scan of a drive. It depends on the arguments alone; threads may share calls.
+
+    Args:
+      category: One of `CATEGORIES`.
+      set_index: Which of that category's sites, from 0.
+      position: Which of the drive's scans, from 0.
+      count: How many scans are spread evenly along the drive.
+      sensor: The grid, range limits and intensity scale.
+      seed: Another seed gives other sites.
+      height: Metres of the sensor above the ground; lower where a ceiling leaves no room.
+      tilt: Degrees of roll (left side up) and pitch (nose down) of the sensor on its vehicle.
+    """
+    if category not in _PLACES:
+        raise InputError(f"cannot simulate {category!r}; choose from {', '.join(_PLACES)}")
+    if not 0 <= position < count:
+        raise InputError(f"a drive of {count} scans has no scan {position}; they count from 0")
+    if seed < 0 or set_index < 0:
+        raise InputError(f"the seed and the set must not be negative, but are {seed}, {set_index}")
+    if not (height > 0 and all(abs(angle) <= 45 for angle in tilt)):
+        raise InputError(
+            f"cannot simulate a height of {height} m with a tilt of {tilt}; the sensor must be "
+            "above the ground and within 45 degrees of level"
+        )
+    with _BUILDING:
+        site = _site(category, set_index, seed)
+    rng = np.random.default_rng([seed, CATEGORIES.index(category), set_index, position, count])
+    progress = (position + 0.5) / count
+    foot, attitude = site.pose(progress)
+    origin = foot + attitude[:, 2] * min(height, site.headroom)
+    roll, pitch = np.radians(tilt + rng.normal(0, _SWAY, 2))
+    solids = site.solids(progress, sensor.max_range)
+    scan = render(site.ground, solids, origin, attitude @ rotation(roll, pitch, 0), sensor, rng)
+    return dataclasses.replace(scan, source=f"simulated {category} {set_index}/{position}")
+
+
+def reduced(sensor: Sensor, shape: tuple[int, int]) -> Sensor:
+    """The same sensor and field of view, from first beam to last, on a grid of that shape."""
+    beams = np.arange(len(sensor.elevations))
+    elevations = np.interp(np.linspace(0, beams[-1], shape[0]), beams, sensor.elevations)
+    return dataclasses.replace(sensor, elevations=tuple(elevations.tolist()), azimuths=shape[1])

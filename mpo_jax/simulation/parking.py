@@ -1,0 +1,175 @@
+"""Car parks, in the open and under a roof."""
+
+import itertools
+
+import numpy as np
+
+from mpo_jax.simulation import buildings, streets, vegetation
+from mpo_jax.simulation.materials import Material
+from mpo_jax.simulation.plot import LENGTH, Plot, Span, Spots
+from mpo_jax.simulation.site import Site
+from mpo_jax.simulation.vehicles import cars, people
+
+_DEPTH = 5.0  # Metres of a bay.
+
+
+def bays(plot: Plot, s: Span, d: float, width: float, full: float, skew: float = 0.0) -> None:
+    """A row of marked bays centred on `d`, of which about that share is taken."""
+    rng = plot.rng
+    at = plot.row(s, d, width)
+    for line in at.s - width / 2:
+        plot.paint((line - 0.06, line + 0.07), (d - _DEPTH / 2, d + _DEPTH / 2), Material.MARKING)
+    # Cars gather, as they do near an entrance.
+    crowding = 1 + 0.45 * np.interp(at.s, plot.s, plot.wander(18))
+    at = at.where(rng.random(at.n) < full * crowding)
+    yaw = rng.choice((-np.pi / 2, np.pi / 2), at.n) + skew + rng.normal(0, 0.035, at.n)
+    cars(plot, Spots(at.s + rng.normal(0, 0.1, at.n), d + rng.normal(0, 0.2, at.n), yaw))
+
+
+def forecourt(plot: Plot, s: Span, edge: float) -> None:
+    """A roadside car park before a store, from d = `edge` outwards."""
+    side = np.sign(edge)
+    plot.paint(s, (edge, edge + side * 21), Material.ASPHALT)
+    for row in (4, 16):
+        bays(plot, s, edge + side * row, 2.6, plot.rng.uniform(0.05, 0.6))
+    buildings.sheds(plot, s, edge + side * 21)
+
+
+def _layout(plot: Plot, length: float, aisles: int, aisle: float) -> tuple[Span, Span, np.ndarray]:
+    """The s and d that a car park spans, and the d of its aisles."""
+    pitch = aisle + 2 * _DEPTH
+    half = aisles * pitch / 2
+    s = (LENGTH - length) / 2, (LENGTH + length) / 2
+    return s, (-half, half), -half + pitch * (np.arange(aisles) + 0.5)
+
+
+def _tour(plot: Plot, s: Span, aisles: np.ndarray) -> np.ndarray:
+    """A route up one aisle and down the next."""
+    ends = itertools.cycle(((s[0] + 4, s[1] - 4), (s[1] - 4, s[0] + 4)))
+    lanes = aisles if len(aisles) > 1 else aisles + np.array([-1.0, 1.0])
+    lanes = lanes + plot.rng.uniform(-0.6, 0.6, len(lanes))
+    return np.array([(along, d) for d in lanes for along in next(ends)]).T
+
+
+def _rows(aisles: np.ndarray, aisle: float) -> np.ndarray:
+    """The d of the rows of bays."""
+    return (aisles[:, None] + np.array([-1, 1]) * (aisle + _DEPTH) / 2).ravel()
+
+
+def _perimeter(plot: Plot, s: Span, d: Span, panel: float) -> list[tuple[Spots, float]]:
+    """For each side of a rectangle, spots for panels of about that length, and their length."""
+    sides = []
+    for span, others, turned in ((s, d, False), (d, s, True)):
+        length = (span[1] - span[0]) / np.ceil((span[1] - span[0]) / panel)
+        along = plot.row(span, 0, length).s
+        for other in others:
+            fixed = np.full(len(along), other)
+            sides.append(
+                (Spots(fixed, along, np.pi / 2) if turned else Spots(along, fixed), length)
+            )
+    return sides
+
+
+def outdoor_parking(rng: np.random.Generator) -> Site:
+    """From a small lot between buildings to the expanse before a shopping centre."""
+    plot = Plot(rng, bends=0, grade=rng.uniform(0, 0.015))
+    aisle, width = rng.uniform(5.5, 8), rng.uniform(2.4, 2.9)
+    s, d, aisles = _layout(
+        plot, rng.uniform(55, 150), plot.pick((1, 2, 3, 4, 5), (1, 3, 3, 2, 2)), aisle
+    )
+    kind = vegetation.flora(plot, (6, 14))
+    for side in (-1, 1):
+        _neighbour(plot, (s[0] - 60, s[1] + 60), side * (d[1] + rng.uniform(2, 9)), kind)
+    for end, outward in zip(s, (-1, 1), strict=True):
+        beyond = end + outward * rng.uniform(4, 20)
+        if plot.chance(0.5):
+            at = Spots(np.array([beyond + outward * 12]), rng.uniform(*d) / 2)
+            plot.add(at, (24, d[1] * rng.uniform(1, 2), rng.uniform(8, 20)), Material.PLASTER,
+                     base=-3, windows=(rng.uniform(3, 7), 3.3, 0.55))  # fmt: skip
+        else:
+            grove = plot.scatter((beyond, beyond + outward * 25), d, rng.uniform(0.001, 0.02))
+            vegetation.trees(plot, grove, kind, boughs=2)
+    plot.paint(s, d, plot.pick((Material.ASPHALT, Material.PAVING, Material.DIRT), (8, 1, 1)))
+
+    full = plot.pick((0.15, 0.4, 0.65, 0.9), (2, 3, 3, 3)) * rng.uniform(0.85, 1.1)
+    skew = plot.pick((0.0, 0.45), (6, 1))
+    inner = s[0] + 8, s[1] - 8
+    for row in _rows(aisles, aisle):
+        bays(plot, inner, row, width / np.cos(skew), full, skew)
+    planted, lamp = plot.chance(0.4), rng.uniform(5, 11)
+    for spine in np.append(aisles - aisle / 2 - _DEPTH, d[1]):
+        streets.lamps(plot, plot.row(inner, spine, rng.uniform(20, 40)), lamp)
+        streets.signs(plot, inner, spine, 60)
+        if planted:
+            vegetation.trees(plot, plot.row(inner, spine, rng.uniform(9, 22), 0.7), kind)
+            vegetation.bushes(plot, plot.row(inner, spine, 2, 0.3), 1.0, density=4)
+    for at, length in _perimeter(plot, s, d, 8):
+        if plot.chance(0.65):
+            odds = plot.pick(((1, 0, 0), (0, 1, 0), (0, 0, 1)))
+            buildings.boundaries(plot, at.where(rng.random(at.n) < 0.9), length, odds)
+    people(plot, plot.scatter(s, d, rng.uniform(0, 0.0012)))
+    return plot.finish(_tour(plot, s, aisles))
+
+
+def _neighbour(plot: Plot, s: Span, edge: float, kind: vegetation.Flora) -> None:
+    """What lies beside a car park."""
+    match plot.pick(("store", "blocks", "houses", "woods", "meadow"), (3, 2, 2, 1.5, 2)):
+        case "store":
+            buildings.sheds(plot, s, edge)
+        case "blocks":
+            buildings.blocks(plot, s, edge, plot.rng.uniform(3, 7), gaps=0.7)
+        case "houses":
+            buildings.houses(plot, s, edge, buildings.Housing(15, 0.7, 5, 2, 0.7, 0.7), kind)
+        case "woods":
+            vegetation.woods(plot, s, edge, kind, thickness=0.4)
+        case _:
+            vegetation.meadow(plot, s, edge, kind)
+
+
+def indoor_parking(rng: np.random.Generator) -> Site:
+    """A basement, or an open-sided deck of a multi-storey car park."""
+    plot = Plot(rng, bends=0, grade=0)
+    aisle, width = rng.uniform(5.2, 7.2), rng.uniform(2.35, 2.7)
+    s, d, aisles = _layout(plot, rng.uniform(50, 130), plot.pick((1, 2, 3, 4), (1, 3, 3, 2)), aisle)
+    headroom = 2.2 + min(rng.exponential(0.45), 1.8)
+    beam = plot.pick((0.05, rng.uniform(0.3, 0.8)), (1, 3))
+    ceiling, tint = headroom + beam, rng.uniform(0.7, 1.6)
+    length, across = s[1] - s[0], d[1] - d[0]
+    plot.paint(s, d, plot.pick((Material.CONCRETE, Material.ASPHALT, Material.PAVING)))
+    middle = Spots(np.array([LENGTH / 2]), 0.0)
+    plot.add(middle, (length, across, 0.3), Material.CONCRETE, base=ceiling, tint=tint)
+
+    inner, span = (s[0] + 7.5, s[1] - 7.5), width * plot.pick((2, 3, 3))
+    frames = np.arange(inner[0], inner[1] + 1, span)
+    plot.add(Spots(frames, 0.0), (0.45, across, beam), Material.CONCRETE, base=headroom, tint=tint)
+    pillar = rng.uniform(0.35, 0.8), rng.uniform(0.4, 1.0), ceiling
+    inset, full = plot.pick((-1.9, -1.2, 2.4)), rng.uniform(0.1, 0.95)
+    for number, row in enumerate(_rows(aisles, aisle)):
+        outward = 1 if number % 2 else -1
+        line = row + outward * inset
+        bays(plot, inner, row, width, full)
+        plot.add(Spots(frames, line), pillar, Material.CONCRETE, tint=tint)
+        plot.add(middle, (length, 0.45, beam), Material.CONCRETE, y=line, base=headroom, tint=tint)
+        if plot.chance(0.25):  # A stair core, a ramp's side or a fire wall.
+            core = Spots(rng.uniform(inner[0] + 8, inner[1] - 8, 1), row + outward * 1.2)
+            size = rng.uniform(5, 16), plot.pick((0.3, 5.0)), ceiling
+            plot.add(core, size, Material.PLASTER)
+    for lane in aisles:
+        for duct in rng.uniform(0.06, 0.45, rng.integers(4)):
+            y = lane + plot.pick((-1, 1)) * rng.uniform(1.9, 4)
+            plot.add(middle, (length, 1.6 * duct, duct), Material.METAL, y=y, base=headroom - 0.08)
+        plot.add(plot.row(s, lane, 5), (1.2, 0.15, 0.08), Material.PLASTER, base=ceiling - 0.08)
+        plot.add(plot.row(s, lane, 25, 0.6), (0.05, 1.2, 0.3), Material.REFLECTOR, base=headroom)
+
+    deck = plot.chance(0.45)
+    for at, panel in _perimeter(plot, s, d, span):
+        high = rng.uniform(0.9, 1.3) if deck and plot.chance(0.8) else ceiling
+        plot.add(at, (panel, 0.3, high), Material.CONCRETE, tint=tint)
+        plot.add(at, (0.6, 0.6, ceiling), Material.CONCRETE, x=panel / 2, tint=tint)
+    if deck:
+        kind, drop = vegetation.flora(plot, (8, 15)), plot.pick((0.0, 3.0, 9.0))
+        for side in (-1, 1):
+            plot.lift(streets.WHOLE, (side * (d[1] + 1), side * (d[1] + 2)), (0, -drop))
+            _neighbour(plot, (s[0] - 40, s[1] + 40), side * (d[1] + rng.uniform(6, 20)), kind)
+    people(plot, plot.scatter(s, d, rng.uniform(0, 0.0008)))
+    return plot.finish(_tour(plot, s, aisles), headroom - 0.12)

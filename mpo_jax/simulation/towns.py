@@ -1,0 +1,122 @@
+"""Residential streets and city centres."""
+
+import numpy as np
+
+from mpo_jax.simulation import buildings, parking, streets, vegetation, vehicles
+from mpo_jax.simulation.buildings import Housing
+from mpo_jax.simulation.materials import Material
+from mpo_jax.simulation.plot import Plot
+from mpo_jax.simulation.site import Site
+from mpo_jax.simulation.streets import WHOLE, Road
+
+
+def _neighbourhood(plot: Plot) -> tuple[Road, Housing]:
+    """A street and its houses, in one of four manners."""
+    u = plot.rng.uniform
+    match plot.pick(("japanese", "european", "terraced", "american"), (4, 3, 1, 2)):
+        case "japanese":
+            road = Road(0, u(1.8, 2.8)) if plot.chance(0.7) else Road(1, 2.7, 0.4, u(0, 2))
+            return road, Housing(u(10, 15), u(0.7, 0.85), u(1.5, 4), 1.9, 0.85, u(0.2, 1))
+        case "european":
+            road = Road(0, u(1.6, 2.6), plot.pick((0.3, 1.8), (1, 2)), u(1.2, 2.2), keep=-1)
+            return road, Housing(u(13, 22), u(0.55, 0.8), u(2, 7), u(1.7, 2.7), 0.8, u(0.5, 1.8))
+        case "terraced":
+            road = Road(0, u(1.7, 2.5), 1.9, u(1.5, 2.5), keep=plot.pick((-1, 1)))
+            return road, Housing(u(6, 10), 0.97, u(2, 5), u(2, 2.6), 0.7, u(0.15, 0.5))
+        case _:
+            road = Road(0, u(2.4, 3.4), 2.1, u(2.2, 4), keep=-1)
+            return road, Housing(u(12, 25), u(0.6, 0.8), u(4, 10), u(1.2, 2.2), 0.25, u(0.7, 2))
+
+
+def residential(rng: np.random.Generator) -> Site:
+    """A street of houses, with the odd park, copse, block of flats or shop."""
+    plot = Plot(rng, bends=rng.choice((0.02, 0.1, 0.25)), grade=rng.choice((0.005, 0.02, 0.05)))
+    road, housing = _neighbourhood(plot)
+    route = streets.carriageway(plot, road, busy=rng.uniform(0, 0.12), heavy=0.05)
+    kind = vegetation.flora(plot, (6, 14))
+    parked, avenue = rng.uniform(0.1, 0.85), road.pavement > 1.6 and plot.chance(0.55)
+    hillside = plot.pick((0.0, rng.normal(0, 0.08)))
+    for side in (-1, 1):
+        edge = side * road.edge
+        plot.lift(WHOLE, (edge, edge + side * 100), (0, side * hillside * 100))
+        for s in streets.stretches(plot, side, road, (35, 100), streets=0.7):
+            streets.pavement(plot, s, side, road)
+            streets.kerbside_cars(plot, s, side, road, parked * rng.uniform(0.4, 1.2))
+            match plot.pick(("houses", "park", "woods", "flats", "shop"), (84, 5, 4, 4, 3)):
+                case "houses":
+                    buildings.houses(plot, s, edge, housing, kind)
+                case "park":
+                    vegetation.meadow(plot, s, edge, kind)
+                    buildings.fence(plot, s, edge, rng.uniform(1, 2))
+                case "woods":
+                    vegetation.woods(plot, s, edge, kind, thickness=0.5)
+                case "flats":
+                    flats = housing._replace(frontage=30, built=0.8, setback=6, storeys=4)
+                    buildings.houses(plot, s, edge, flats, kind)
+                case _:
+                    parking.forecourt(plot, s, edge)
+            if avenue:
+                verge = plot.row(s, side * (road.kerb + 0.6), rng.uniform(8, 16), 0.75, jitter=2)
+                vegetation.trees(plot, verge, kind._replace(conifers=0), boughs=5)
+        streets.signs(plot, WHOLE, side * (road.kerb + 0.2), 90)
+        vehicles.walkers(plot, (side * road.kerb, edge + side * 0.1), rng.uniform(0, 0.005))
+    if road.keep > 0 or plot.chance(0.3):
+        streets.power_line(plot, WHOLE, plot.pick((-1, 1)) * (road.kerb + 0.1))
+    else:
+        streets.lamps(plot, plot.row(WHOLE, road.kerb + 0.4, rng.uniform(25, 40)), 6)
+    return plot.finish(route)
+
+
+def urban(rng: np.random.Generator) -> Site:
+    """From a narrow street between old blocks to a boulevard between towers."""
+    plot = Plot(rng, bends=rng.choice((0.01, 0.05, 0.15)), grade=rng.choice((0.003, 0.01, 0.025)))
+    lanes = plot.pick((0, 1, 2, 3), (1.5, 3, 4, 1.5))
+    road = Road(
+        lanes,
+        lane=rng.uniform(2.9, 3.5) if lanes else rng.uniform(1.9, 2.8),
+        shoulder=plot.pick((0.5, 2.1), (1 + lanes, 2.5)),
+        pavement=rng.uniform(2.1, 3.5 + 1.5 * lanes),
+        median=rng.uniform(0.6, 2.5) * (lanes > 1 and plot.chance(0.5)),
+        keep=plot.pick((-1, 1)),
+    )
+    route = streets.carriageway(plot, road, busy=rng.uniform(0.1, 0.65), heavy=0.15)
+    kind = vegetation.flora(plot, (6, 13))._replace(conifers=0, bare=0.35)
+    storeys, gaps = rng.uniform(3, 6 + 2 * lanes), plot.pick((0.05, 0.25, 0.7), (3, 3, 2))
+    avenue, railed = plot.chance(0.3 + 0.2 * lanes), plot.chance(0.35)
+    parked, crowd = rng.uniform(0.3, 0.95), rng.uniform(0.003, 0.03)
+    for side in (-1, 1):
+        edge, verge = side * road.edge, side * (road.kerb + 0.6)
+        for s in streets.stretches(plot, side, road, (40, 110), streets=0.85):
+            streets.pavement(plot, s, side, road)
+            streets.kerbside_cars(plot, s, side, road, parked)
+            match plot.pick(("blocks", "square", "park", "store"), (82, 7, 5, 6)):
+                case "blocks":
+                    buildings.blocks(plot, s, edge, storeys, gaps)
+                case "square":
+                    back = edge + side * rng.uniform(12, 35)
+                    plot.paint(s, (edge, back), Material.PAVING)
+                    buildings.blocks(plot, s, back, storeys, gaps)
+                    vegetation.trees(plot, plot.scatter(s, (edge, back), 0.004), kind)
+                    vehicles.people(plot, plot.scatter(s, (edge, back), crowd / 3))
+                case "park":
+                    vegetation.meadow(plot, s, edge, kind)
+                    buildings.blocks(plot, s, edge + side * 45, storeys, gaps)
+                case _:
+                    parking.forecourt(plot, s, edge)
+            if avenue and plot.chance(0.8):
+                vegetation.trees(plot, plot.row(s, verge, rng.uniform(8, 15), 0.85), kind)
+            if railed:
+                buildings.boundaries(plot, plot.row(s, verge, 5, 0.5), 4.5, (0, 1, 1))
+            elif plot.chance(0.3):
+                plot.post(plot.row(s, verge, 2.5, 0.9), 0.14, 1.0, Material.METAL)
+            streets.lamps(plot, plot.row(s, verge, 28), 6 + 1.5 * lanes)
+            streets.signs(plot, s, verge, 30)
+            streets.clutter(plot, s, (verge, edge), 0.02)
+        vehicles.walkers(plot, (verge, edge - side * 0.4), crowd)
+    if road.median:
+        for s in streets.stretches(plot, 1, road._replace(pavement=0), (50, 120), streets=0):
+            island = s[0] + 10, s[1] - 10
+            plot.paint(island, (0.3 - road.median, road.median - 0.3), Material.GRASS)
+            vegetation.bushes(plot, plot.row(island, 0, 1.2, 0.8), 1.0, density=4)
+            vegetation.trees(plot, plot.row(island, 0, 12, 0.8 * avenue), kind)
+    return plot.finish(route)
