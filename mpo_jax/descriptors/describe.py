@@ -58,7 +58,7 @@ def describe(name: str, pano: Panorama, channels: Sequence[str] = CHANNELS) -> n
 
     if name != "spin":
         return np.concatenate([strips.count_patterns(name, group, mask) for group in groups])
-    if np.shape(pano.elevations) != (len(mask),):
+    if pano.elevations is None or len(pano.elevations) != len(mask):
         raise InputError("spin needs the elevation of each row; set the panorama's `elevations`")
     ranges = groups[0][0] * np.float32(pano.max_range)
     return strips.count_spin(ranges, mask, np.asarray(pano.elevations, np.float32))

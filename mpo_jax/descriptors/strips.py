@@ -73,4 +73,4 @@ def _strip(image: np.ndarray, top: int, columns: int) -> np.ndarray:
 
 
 def _total(parts: Sequence[jax.Array]) -> np.ndarray:
-    return np.sum([np.asarray(part) for part in parts], axis=0, dtype=np.int64)
+    return sum(map(np.asarray, parts), np.zeros(parts[0].shape, np.int64))

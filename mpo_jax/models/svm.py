@@ -65,15 +65,46 @@ def category_scores(decisions: np.ndarray, categories: int) -> np.ndarray:
     return scores
 
 
+def reduce(frequencies: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Coordinates along the SVD's axes, or the frequencies themselves if there are no axes."""
+    return (frequencies - mean) @ axes if axes.size else frequencies
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
-class Svm:
-    """Histograms -> frequencies -> SVD -> 0..1 -> RBF SVM -> probabilities.
+class Transform:
+    """Histograms -> frequencies -> SVD -> features in 0..1.
 
     Attributes:
       mean: (bins,) mean frequencies of the training scans.
       axes: (bins, D) the SVD's axes; (bins, 0) without an SVD, and then D is `bins`.
-      low: (D,) the least of each feature in training.
+      low: (D,) the least of each coordinate in training.
       span: (D,) its greatest less its least.
+    """
+
+    mean: np.ndarray
+    axes: np.ndarray
+    low: np.ndarray
+    span: np.ndarray
+
+    def blocks(self, histograms: Histograms, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Yields the features of those rows, a block at a time."""
+        for block in frequency_blocks(histograms, rows):
+            yield self.scale(reduce(block, self.mean, self.axes))
+
+    def scale(self, coordinates: np.ndarray) -> np.ndarray:
+        """Scales to 0..1; a coordinate that never varied in training becomes 0.
+
+        Values beyond the training range are clipped. Otherwise one bin that was almost empty in
+        training could put a scan out of reach of every support vector.
+        """
+        return np.clip((coordinates - self.low) / np.where(self.span > 0, self.span, np.inf), 0, 1)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Svm(Transform):
+    """A `Transform`, then an RBF SVM for each pair of categories, then calibration.
+
+    Attributes:
       support: (S, D) support vectors.
       weights: (S, pairs) their signed coefficients in each pair of categories.
       biases: (pairs,).
@@ -102,8 +133,7 @@ class Svm:
                 f"this SVM takes histograms of shape (N, {len(self.mean)}), not {histograms.shape}"
             )
         scores = [np.empty((0, self.categories))]
-        for block in frequency_blocks(histograms, np.arange(histograms.shape[0])):
-            features = to_unit_range(reduce(block, self.mean, self.axes), self.low, self.span)
+        for features in self.blocks(histograms, np.arange(histograms.shape[0])):
             kernel = np.exp(-self.gamma * squared_distances(features, self.support))
             scores.append(category_scores(kernel @ self.weights + self.biases, self.categories))
         return calibrate(np.concatenate(scores), self.temperature)
@@ -122,17 +152,3 @@ class Svm:
             raise InputError(f"this is not a saved SVM: it lacks {', '.join(missing)}")
         values: dict[str, Any] = {name: arrays[name] for name in names}
         return cls(**{name: v if v.ndim else v.item() for name, v in values.items()})
-
-
-def reduce(frequencies: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """Coordinates along the SVD's axes, or the frequencies themselves if there are no axes."""
-    return (frequencies - mean) @ axes if axes.size else frequencies
-
-
-def to_unit_range(features: np.ndarray, low: np.ndarray, span: np.ndarray) -> np.ndarray:
-    """Scales to 0..1; a feature that never varied in training becomes 0.
-
-    Values beyond the training range are clipped. Otherwise one bin that was almost empty in
-    training could put a scan out of reach of every support vector.
-    """
-    return np.clip((features - low) / np.where(span > 0, span, np.inf), 0, 1)

@@ -10,10 +10,10 @@ from mpo_jax.evaluation.calibration import fit_temperature
 from mpo_jax.models.svm import (
     Histograms,
     Svm,
+    Transform,
     category_scores,
     frequency_blocks,
     reduce,
-    to_unit_range,
 )
 from mpo_jax.training.svm_search import Progress, pair_weights, search, set_folds, subsample
 from mpo_jax.training.svm_svd import mean_frequencies, principal_axes
@@ -52,14 +52,7 @@ def fit_svm(
     labels, sets = np.asarray(labels)[rows], np.asarray(sets)[rows]
     _check(labels, sets, categories, dimensions)
 
-    mean = mean_frequencies(histograms, rows)
-    axes, variance = np.empty((len(mean), 0), np.float32), 1.0
-    if dimensions is not None:
-        axes, variance = principal_axes(histograms, rows, mean, dimensions, seed)
-    features = np.concatenate([reduce(b, mean, axes) for b in frequency_blocks(histograms, rows)])
-    low, span = features.min(axis=0), np.ptp(features, axis=0)
-    features = to_unit_range(features, low, span)
-
+    transform, features, variance = fit_features(histograms, rows, dimensions, seed)
     folds = set_folds(labels, sets)
     choice = search(features, labels, folds, progress)
     fitted = subsample(labels, folds, MAX_FIT_SCANS)
@@ -67,10 +60,7 @@ def fit_svm(
     weights, biases = pair_weights(svc)
     held_out_scores = category_scores(choice.decisions, categories)
     svm = Svm(
-        mean=mean,
-        axes=axes,
-        low=low,
-        span=span,
+        **vars(transform),
         support=features[fitted[svc.support_]],
         weights=weights,
         biases=biases,
@@ -92,6 +82,19 @@ def fit_svm(
         "fit_scans": len(fitted),
         "support_vectors": len(weights),
     }
+
+
+def fit_features(
+    histograms: Histograms, rows: np.ndarray, dimensions: int | None, seed: int
+) -> tuple[Transform, np.ndarray, float]:
+    """The SVD and scaling of those rows, their features, and the share of the variance kept."""
+    mean = mean_frequencies(histograms, rows)
+    axes, variance = np.empty((len(mean), 0), np.float32), 1.0
+    if dimensions is not None:
+        axes, variance = principal_axes(histograms, rows, mean, dimensions, seed)
+    reduced = np.concatenate([reduce(b, mean, axes) for b in frequency_blocks(histograms, rows)])
+    transform = Transform(mean, axes, reduced.min(axis=0), np.ptp(reduced, axis=0))
+    return transform, transform.scale(reduced), variance
 
 
 def _check(labels: np.ndarray, sets: np.ndarray, categories: int, dimensions: int | None) -> None:

@@ -21,7 +21,7 @@ FOLDS = 3
 
 # The whole grid is scored on so many scans, and its best points again on more.
 GRID_SCANS = 600
-FINALISTS = 8
+FINALISTS = 16
 FINALIST_SCANS = 3000
 
 Progress = Callable[[int, int], None]

@@ -29,12 +29,12 @@ def principal_axes(
     """
     rng = np.random.default_rng(seed)
     width = min(dimensions + _SPARE_AXES, len(rows), len(mean))
-    basis = None
-    for _ in range(1 + _POWER_PASSES):
+    basis = np.empty((len(mean), 0), np.float32)
+    for step in range(1 + _POWER_PASSES):
         product = np.zeros((width, len(mean)), np.float32)
         for block in frequency_blocks(histograms, rows):
             block -= mean
-            mix = rng.random((len(block), width), "f") - 0.5 if basis is None else block @ basis
+            mix = block @ basis if step else rng.standard_normal((len(block), width), np.float32)
             product += mix.T @ block
         basis = scipy.linalg.qr(product.T, mode="economic", overwrite_a=True)[0]
 
