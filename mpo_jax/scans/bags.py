@@ -1,6 +1,5 @@
 """The containers of ROS messages: ROS 1 bags, SQLite and MCAP files, and ROS 2 bag folders."""
 
-import bz2
 import contextlib
 import dataclasses
 import io
@@ -17,7 +16,7 @@ from mpo_jax.scans.files import bag_storage
 
 # Nanoseconds on the recorder's clock, the encoding ("ros1" or "cdr"), and the bytes.
 Message = tuple[int, str, bytes]
-_ZSTD, _LZ4, _BZ2 = b"\x28\xb5\x2f\xfd", b"\x04\x22\x4d\x18", b"BZh"
+_CODECS = {b"\x28\xb5\x2f\xfd": "zstandard", b"\x04\x22\x4d\x18": "lz4.frame", b"BZh": "bz2"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,16 +44,10 @@ def open_bag(path: Path) -> contextlib.AbstractContextManager[Bag]:
 
 def _unpack(data: bytes) -> bytes:
     """A chunk or message as it was before compression, if any. The libraries set no limit."""
-    if data.startswith(_ZSTD):
-        stream = require("zstandard", "ros").open(io.BytesIO(data))
-    elif data.startswith(_LZ4):
-        stream = require("lz4.frame", "ros").open(io.BytesIO(data))
-    elif data.startswith(_BZ2):
-        stream = bz2.BZ2File(io.BytesIO(data))
-    else:
-        return data
-    with stream:
-        return b"".join(limits.unpacked_pieces(stream, len(data)))
+    for magic, module in _CODECS.items():
+        if data.startswith(magic):
+            return b"".join(limits.unpacked_pieces(io.BytesIO(data), require(module, "ros").open))
+    return data
 
 
 @contextlib.contextmanager
@@ -182,8 +175,9 @@ def _open_zstd(path: Path) -> Iterator[Bag]:
     """A storage file that was compressed whole. Its readers must seek, so it goes to disk."""
     with tempfile.TemporaryDirectory() as folder:
         plain = Path(folder, path.stem)
-        with require("zstandard", "ros").open(path) as packed, plain.open("wb") as file:
-            file.writelines(limits.unpacked_pieces(packed, path.stat().st_size, in_memory=False))
+        with path.open("rb") as packed, plain.open("wb") as file:
+            opener = require("zstandard", "ros").open
+            file.writelines(limits.unpacked_pieces(packed, opener, in_memory=False))
         with open_bag(plain) as bag:
             yield bag
 

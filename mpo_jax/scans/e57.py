@@ -11,7 +11,7 @@ import numpy as np
 from mpo_jax.errors import InputError
 from mpo_jax.extras import require
 from mpo_jax.scans import limits
-from mpo_jax.scans.points import scan_from_columns
+from mpo_jax.scans.points import find_returns
 from mpo_jax.scans.scan import Grid, Scan
 
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ", "cartesianInvalidState")
@@ -66,9 +66,9 @@ def _scan(fields: dict[str, np.ndarray], source: str) -> Scan:
             [level * np.cos(azimuth), level * np.sin(azimuth), distance * np.sin(elevation)]
         )
     invalid = fields.get(_CARTESIAN[3], fields.get(_SPHERICAL[3], 0))
-    returns = (invalid == 0) & np.isfinite(xyz).all(axis=0) & xyz.any(axis=0)
-    columns = [*xyz, *([fields["intensity"]] if "intensity" in fields else [])]
-    scan = scan_from_columns([column[returns] for column in columns], source)
+    xyz[:, invalid != 0] = np.nan  # 1 is a direction without a range, 2 not even that.
+    returns, scan = find_returns([*xyz, *([fields["intensity"]] if "intensity" in fields else [])])
+    scan = dataclasses.replace(scan, source=source)
     if "rowIndex" not in fields or "columnIndex" not in fields or not returns.any():
         return scan
     return dataclasses.replace(scan, grid=_grid(fields["rowIndex"], fields["columnIndex"], returns))

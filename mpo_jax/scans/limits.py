@@ -2,9 +2,10 @@
 
 import gzip
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from mpo_jax.errors import InputError
 
@@ -43,14 +44,15 @@ def check_unpacked(size: int, packed: int, in_memory: bool = True) -> None:
 
 
 def unpacked_pieces(
-    stream: io.BufferedIOBase, packed: int, in_memory: bool = True
+    packed: IO[bytes], opener: Callable[..., Any], in_memory: bool = True
 ) -> Iterator[bytes]:
-    """The bytes of a decompressing stream, for as long as they are within the limit."""
+    """Decompresses through an `opener` like `gzip.open`, and stops as soon as a bomb shows."""
     size = 0
-    while piece := stream.read(1 << 20):
-        size += len(piece)
-        check_unpacked(size, packed, in_memory)
-        yield piece
+    with opener(packed) as stream:
+        while piece := stream.read(1 << 20):
+            size += len(piece)
+            check_unpacked(size, packed.tell(), in_memory)
+            yield piece
 
 
 def open_scan(path: Path) -> IO[bytes]:
@@ -58,8 +60,8 @@ def open_scan(path: Path) -> IO[bytes]:
     if path.suffix.lower() != ".gz":
         return path.open("rb")
     unpacked = io.BytesIO()
-    with gzip.open(path) as file:
-        unpacked.writelines(unpacked_pieces(file, path.stat().st_size))
+    with path.open("rb") as packed:
+        unpacked.writelines(unpacked_pieces(packed, gzip.open))
     unpacked.seek(0)
     return unpacked
 
@@ -93,6 +95,8 @@ def header_words(file: IO[bytes]) -> list[str]:
     """The words of the next line that has any."""
     for _ in range(MAX_HEADER_LINES):
         line = file.readline(MAX_LINE)
+        if re.match(rb"[ -~\t]*\r[ -~]", line):
+            raise InputError("its lines end in a bare carriage return; save it with LF or CRLF")
         if words := line.decode("utf-8-sig", errors="replace").split():
             return words
     raise InputError("truncated: the file ends inside its header")

@@ -19,6 +19,8 @@ def is_metadata(file: Path) -> bool:
 class Ouster:
     """Cuts the packets of the sensor that `metadata` describes into frames, and decodes them."""
 
+    overlaps = False
+
     def __init__(self, metadata: Path) -> None:
         self._core = core = require("ouster.sdk.core", "ouster")
         self._metadata = metadata

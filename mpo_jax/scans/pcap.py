@@ -20,6 +20,8 @@ _MAX_SWEEP_PACKETS = 20_000  # A VLS-128 sends 3,800 in a turn at most.
 
 
 class Decoder(Protocol):
+    overlaps: bool  # Whether the packet that begins a sweep also ends the one before.
+
     def starts_sweep(self, packet: bytes) -> bool:
         """Whether this packet, the next in order, begins a new turn."""
 
@@ -81,9 +83,10 @@ def _sweeps(
     sweep: list[bytes] = []
     began = last = 0
     for stamp, _, packet in datagrams:
-        if decoder.starts_sweep(packet) or stamp - last > _PAUSE or not sweep:
+        paused = stamp - last > _PAUSE
+        if decoder.starts_sweep(packet) or paused or not sweep:
             if sweep:
-                yield began, sweep
+                yield began, [*sweep, packet] if decoder.overlaps and not paused else sweep
             if stamp >= end:
                 return
             began, sweep = stamp, []

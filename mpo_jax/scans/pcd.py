@@ -86,41 +86,44 @@ def _read_header(file: IO[bytes]) -> _Header:
 def _read_text(file: IO[bytes], header: _Header, keep: list[int]) -> list[np.ndarray]:
     from mpo_jax.scans.rows import read_rows
 
-    # PCL writes no values for padding fields, though some tools list them in the header.
     start = file.tell()
     width = len(limits.header_words(file)) if header.points and not limits.at_end(file) else 0
     file.seek(start)
-    counts = header.counts
-    if width != sum(counts):
-        counts = [0 if name == "_" else n for name, n in zip(header.names, counts, strict=True)]
-    starts = [0, *itertools.accumulate(counts)]
-    return list(read_rows(file, header.points, [starts[-1]], [starts[i] for i in keep]))
+    starts = _starts(header.names, header.counts, width)
+    return read_rows(file, header.points, starts[-1], [starts[i] for i in keep])
 
 
 def _read_binary(file: IO[bytes], header: _Header, keep: list[int]) -> list[np.ndarray]:
     if not header.points:
         file.seek(0, 2)
         return [np.empty(0) for _ in keep]
-    starts = [0, *itertools.accumulate(header.sizes)]
     if header.encoding == "binary":
+        starts = [0, *itertools.accumulate(header.sizes)]
         data = limits.read_exactly(file, header.points * starts[-1])
         layout = [(starts[i], starts[-1]) for i in keep]
     else:  # Compressed points are stored field by field.
-        data = _unpack(file, header.points * starts[-1])
-        layout = [(starts[i] * header.points, header.sizes[i]) for i in keep]
+        packed, size = struct.unpack("<II", limits.read_exactly(file, 8))
+        starts = _starts(header.names, [header.points * each for each in header.sizes], size)
+        data = _unpack(limits.read_exactly(file, packed), starts[-1])
+        layout = [(starts[i], header.sizes[i]) for i in keep]
     return [
         np.ndarray(header.points, header.types[i], data, offset, (stride,))
         for i, (offset, stride) in zip(keep, layout, strict=True)
     ]
 
 
-def _unpack(file: IO[bytes], size: int) -> bytes:
+def _starts(names: list[str], lengths: list[int], total: int) -> list[int]:
+    """Where each field begins, then the end. Padding fields may be listed but not stored."""
+    if sum(lengths) != total:
+        lengths = [0 if name == "_" else n for name, n in zip(names, lengths, strict=True)]
+    return [0, *itertools.accumulate(lengths)]
+
+
+def _unpack(data: bytes, size: int) -> bytes:
     import lzf
 
-    packed, stated = struct.unpack("<II", limits.read_exactly(file, 8))
-    data = limits.read_exactly(file, packed)
-    limits.check_unpacked(size, packed)
-    unpacked = lzf.decompress(data, size) if stated == size else None
+    limits.check_unpacked(size, len(data))
+    unpacked = lzf.decompress(data, size)
     if unpacked is None or len(unpacked) != size:
         raise InputError(f"damaged: its points do not unpack to the {size:,} bytes of its header")
     return unpacked

@@ -30,7 +30,7 @@ class _Element:
         kinds = [_TYPES.get(kind, kind) for kind, _ in self.properties]
         if "list" in kinds:
             raise InputError(f"the {self.name} element holds a list; only plain vertices are read")
-        return np.dtype([("", kind) for kind in kinds]).newbyteorder(_BYTE_ORDERS[encoding])
+        return np.dtype([("", _BYTE_ORDERS[encoding] + np.dtype(kind).char) for kind in kinds])
 
 
 def read(path: Path) -> Iterator[Scan]:
@@ -47,7 +47,7 @@ def read(path: Path) -> Iterator[Scan]:
         if encoding == "ascii":
             from mpo_jax.scans.rows import read_rows
 
-            columns = list(read_rows(file, vertices.count, [len(vertices.properties)], keep))
+            columns = read_rows(file, vertices.count, len(vertices.properties), keep)
         else:
             records = np.frombuffer(
                 limits.read_exactly(file, vertices.count * dtype.itemsize), dtype

@@ -1,7 +1,7 @@
 """From arrays and named fields to a Scan: what every reader ends with."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ _MAX_FIELDS = 16
 def plain_name(name: str) -> str:
     """A field's name without its case, unit and prefix: `//X`, `x [m]` and `Points:0` are `x`."""
     name = re.sub(r"[\[(].*|[^a-z0-9]", "", name.lower())
-    name = re.sub(r"^(scalar|points?(?=m?[xyz012]$)m?|pos(ition)?(?=[xyz]$))", "", name)
+    name = re.sub(r"^(scalar|points?(m?xyz)?(?=[xyz012]$)|pos(ition)?(?=[xyz]$))", "", name)
     return {"0": "x", "1": "y", "2": "z", "xm": "x", "ym": "y", "zm": "z"}.get(name, name)
 
 
@@ -32,6 +32,8 @@ def intensity_field(names: Iterable[str]) -> str | None:
 def point_fields(names: Sequence[str]) -> list[int]:
     """The positions of x, y, z and, if there is one, intensity among `names`."""
     plain = [plain_name(name) for name in names]
+    if {"x", "y", "z"} <= set(bare := [name.lower() for name in names]):
+        plain = bare  # VeloView writes the same coordinates under both spellings.
     if any(plain.count(axis) != 1 for axis in "xyz"):
         raise InputError(f"needs one field each for x, y and z, but has {list(names)!r:.200}")
     intensity = intensity_field(names)
@@ -52,8 +54,21 @@ def scan_from_columns(
     check_points(columns[0].size)
     if columns[0].ndim == 2:
         shape = columns[0].shape
+    if len(columns) > 3 and columns[3].size and np.isnan(columns[3]).all():
+        columns = columns[:3]
+    returns, scan = find_returns(columns)
+    grid = None
+    if shape is not None and min(shape) > 1:
+        grid = Grid(shape, np.arange(len(returns), dtype=np.int32)[returns])
+    return Scan(scan.xyz, scan.intensity, grid, source=source)
+
+
+def find_returns(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, Scan]:
+    """Which points are finite and not 0 0 0, as a flat mask, and those points."""
     with np.errstate(over="ignore", invalid="ignore"):
-        x, y, z, *rest = (np.asarray(column, np.float32).reshape(-1) for column in columns)
+        x, y, z, *rest = (
+            np.ascontiguousarray(column, np.float32).reshape(-1) for column in columns
+        )
     returns = np.isfinite(x) & np.isfinite(y) & np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0))
     xyz = np.empty((np.count_nonzero(returns), 3), np.float32)
     for axis, values in enumerate((x, y, z)):
@@ -61,18 +76,7 @@ def scan_from_columns(
     intensity = rest[0][returns] if rest else None
     if intensity is not None:
         intensity[~np.isfinite(intensity)] = 0
-    grid = None
-    if shape is not None and min(shape) > 1:
-        grid = Grid(shape, np.arange(len(x), dtype=np.int32)[returns])
-    return Scan(xyz, intensity, grid, source=source)
-
-
-def scan_from_fields(
-    fields: Mapping[str, np.ndarray], source: str, shape: tuple[int, int] | None = None
-) -> Scan:
-    """The scan in named columns, whatever their order and spelling."""
-    names = list(fields)
-    return scan_from_columns([fields[names[i]] for i in point_fields(names)], source, shape)
+    return returns, Scan(xyz, intensity)
 
 
 def holds_points(shape: tuple[int, ...]) -> bool:
@@ -80,16 +84,32 @@ def holds_points(shape: tuple[int, ...]) -> bool:
     return len(shape) in (2, 3) and 3 <= shape[-1] <= _MAX_FIELDS
 
 
-def scan_from_array(array: np.ndarray, source: str, shape: tuple[int, int] | None = None) -> Scan:
+def scan_from_array(array: np.ndarray, source: str) -> Scan:
     """The scan in a structured array, or in a plain one whose last axis is x, y, z, intensity."""
     if array.dtype.names:
-        return scan_from_fields({name: array[name] for name in array.dtype.names}, source, shape)
+        names = array.dtype.names
+        return scan_from_columns([array[names[i]] for i in point_fields(names)], source)
     if not holds_points(array.shape):
         raise InputError(
             f"an array of shape {array.shape} is not points: the last axis must be x, y, z "
             "and optionally intensity, as in (N, 4) or (H, W, 4)"
         )
-    return scan_from_columns(list(np.moveaxis(array[..., :4], -1, 0)), source, shape)
+    return scan_from_columns([array[..., i] for i in _channels(array)], source)
+
+
+def _channels(array: np.ndarray) -> list[int]:
+    """The first four channels, but for a range that stands before or after x, y, z."""
+    channels = list(range(array.shape[-1]))
+    if array.dtype.kind == "f" and len(channels) > 3:
+        points = array.reshape(-1, len(channels))
+        sample = points[:: len(points) // 256 + 1, :4].astype(np.float64)
+        for channel in (0, 3):
+            ranged = sample[(sample[:, channel] > 0) & (np.abs(sample) < 1e9).all(axis=1)]
+            lengths = np.linalg.norm(np.delete(ranged, channel, axis=1), axis=1)
+            if len(ranged) > 10 and np.allclose(ranged[:, channel], lengths, rtol=1e-3):
+                channels.remove(channel)
+                break
+    return channels[:4]
 
 
 def as_scan(points: Scan | ArrayLike) -> Scan:

@@ -10,11 +10,12 @@ import numpy as np
 
 from mpo_jax.errors import InputError
 from mpo_jax.scans.limits import at_end, header_words, open_scan
-from mpo_jax.scans.points import scan_from_columns
-from mpo_jax.scans.rows import read_rows
+from mpo_jax.scans.points import find_returns
+from mpo_jax.scans.rows import check_rows, row_blocks
 from mpo_jax.scans.scan import Grid, Scan
 
 _HEADER_WIDTHS = (1, 1, 3, 3, 3, 3, 4, 4, 4, 4)
+_ROW_WIDTHS = (4, 7)  # With or without colour; some exporters leave it off the misses alone.
 
 
 def read(path: Path) -> Iterator[Scan]:
@@ -44,13 +45,18 @@ def _read_header(file: IO[bytes], number: int) -> tuple[int, int]:
 
 
 def _read_grid(file: IO[bytes], rows: int, columns: int) -> Scan:
-    # Some exporters leave the colour off the misses of a coloured scan.
-    cells = read_rows(file, rows * columns, widths=(4, 7), keep=range(4))
-    scan = scan_from_columns(list(cells), "", (columns, rows))
-    del cells
-    if scan.grid is None:
-        return scan
-    # The file goes column by column: index = column * rows + row.
-    column = scan.grid.cells // np.int32(rows)
-    row = scan.grid.cells - column * np.int32(rows)
-    return dataclasses.replace(scan, grid=Grid((rows, columns), row * np.int32(columns) + column))
+    """Keeps each block's returns while it is in the cache, so that all cells are never held."""
+    count = rows * columns
+    check_rows(file, count, min(_ROW_WIDTHS))
+    xyz, intensity = np.empty((count, 3), np.float32), np.empty(count, np.float32)
+    cells = np.empty(count, np.int32)
+    end = 0
+    for first, block in row_blocks(file, count, _ROW_WIDTHS, keep=range(4)):
+        returns, part = find_returns(block)
+        start, end = end, end + len(part.xyz)
+        xyz[start:end], intensity[start:end] = part.xyz, part.intensity
+        index = np.arange(first, first + len(returns), dtype=np.int32)[returns]
+        column = index // rows  # The file goes column by column.
+        cells[start:end] = (index - column * rows) * columns + column
+    grid = Grid((rows, columns), cells[:end]) if min(rows, columns) > 1 else None
+    return Scan(xyz[:end], intensity[:end], grid)

@@ -11,7 +11,6 @@ from mpo_jax.scans.points import scan_from_array
 from mpo_jax.scans.scan import Scan
 
 _TYPES = ("<f4", "<f8", ">f4")
-_WIDTHS = (4, 5, 3, 7)  # Most usual first. No two share a factor; 6 and 8 are found as doubles.
 _STRETCH = 840  # Values that hold a whole number of points of every width up to 8.
 _SAMPLE_STRETCHES = 16
 
@@ -59,31 +58,37 @@ def _width(sample: np.ndarray, total: int) -> int | None:
 
     At a wrong width every column holds the same mix of x, y, z and intensity.
     """
-    if total < _STRETCH:  # Too few for statistics to refute a layout that fits.
-        fitting = [width for width in _WIDTHS if total and total % width == 0]
-        return max(fitting, key=lambda width: _contrast(sample, width), default=None)
-    contrast = {width: _contrast(sample, width) for width in _WIDTHS}
-    second, width = sorted(_WIDTHS, key=contrast.__getitem__)[-2:]
-    if not sample.any() or np.isnan(sample).all():
-        return next((width for width in _WIDTHS if total % width == 0), None)
-    if contrast[width] < max(10, 4 * contrast[second]):
+    if total < _STRETCH or not np.nan_to_num(sample).any():  # Nothing to refute a layout that fits.
+        fitting = [width for width in (4, 5, 3) if total and total % width == 0]
+        return max(fitting, key=lambda w: _contrast(sample, w) / (w - 1), default=None)
+    # Points of 3 and 4 floats show at twice their width too.
+    contrast = {width: _contrast(sample, width) for width in (5, 6, 7, 8)}
+    second, width = sorted(contrast, key=contrast.__getitem__)[-2:]
+    if contrast[width] < max(10 * width, 1.1 * contrast[second]):
         return None
-    if width <= 4:
-        # Every other "point" of a twice as wide record is attributes, which stay above -1.
-        behind = (sample.reshape(-1, 2, width)[:, :, :2] < -1.001).any(axis=2).mean(axis=0)
-        if behind[0] > 0.1 and behind[1] == 0 and sample[width :: 2 * width].any():
-            return 2 * width
-    return width
+    if width % 2:
+        return width
+    if _has_attributes(sample.reshape(-1, 2, width // 2)):
+        return width
+    return width // 2 if _contrast(sample, width // 2) > contrast[width] / 5 else None
+
+
+def _has_attributes(halves: np.ndarray) -> bool:
+    """Whether the second halves of (N, 2, width) are other fields, not further points.
+
+    Unlike x and y, such fields are never negative or, as normals, never below -1.
+    """
+    below = [(halves[:, :, :2] < floor).any(axis=2).mean(axis=0) for floor in (0, -1.001)]
+    differ = any(first > 0.1 and second == 0 for first, second in below)
+    return differ and bool(np.nan_to_num(halves[:, 1]).any())
 
 
 def _contrast(sample: np.ndarray, width: int) -> float:
-    """The F ratio of the columns' signs and magnitudes: about 1 if they are all alike."""
+    """How far the columns' signs and magnitudes differ: about `width` - 1 if only by chance."""
     values = np.nan_to_num(sample).reshape(-1, width)
-    if len(values) < 2:
-        return 0.0
     features = np.stack([np.sign(values), np.log1p(np.minimum(np.abs(values), 1e3))])
-    between = features.mean(axis=1).var(axis=1, ddof=1).sum()
-    return float(len(values) * between / (features.var(axis=1, ddof=1).mean(axis=1).sum() + 1e-9))
+    between = features.mean(axis=1).var(axis=1).sum()
+    return float(values.size * between / (features.var(axis=(1, 2)).sum() + 1e-9))
 
 
 def _are_coordinates(xyz: np.ndarray) -> bool:

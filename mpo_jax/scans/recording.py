@@ -28,12 +28,11 @@ class Stretch:
         def stamp(seconds: float | None, default: int) -> int:
             if seconds is None:
                 return default
-            if seconds < _UNIX_TIME:
-                return first + round(seconds * NANOSECONDS)
+            origin = first if seconds < _UNIX_TIME else 0
             # A sweep's `time` is its stamp rounded to a float; given back, it must mean that sweep.
-            return min(round(seconds * 1e6) * 1000 - 1000, 2**63 - 1)
+            return min(origin + round(seconds * 1e6) * 1000 - 1000, 2**63 - 1)
 
-        start, end = stamp(self.start, 0), stamp(self.end, 2**63 - 1)
+        start, end = stamp(self.start, -(2**63)), stamp(self.end, 2**63 - 1)
         if start > end:
             raise InputError(f"the stretch starts at {self.start} s, after its end at {self.end} s")
         return start, end

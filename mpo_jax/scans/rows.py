@@ -13,35 +13,45 @@ from pyarrow import csv
 from mpo_jax.errors import InputError
 from mpo_jax.scans.limits import MAX_LINE, bytes_left, check_holds, check_points
 
-BLOCK = 1 << 19  # Parsed text stays in the processor's cache.
+BLOCK = 1 << 21  # Bytes of text that one call parses.
 _THREADS = min(4, pa.cpu_count())
 
 
-def read_rows(
-    file: IO[bytes], count: int, widths: Collection[int], keep: Sequence[int]
-) -> np.ndarray:
-    """Reads `count` rows, each of one of the `widths`, and stops right after them.
+def read_rows(file: IO[bytes], count: int, width: int, keep: Sequence[int]) -> list[np.ndarray]:
+    """The columns at the positions `keep` of the next `count` rows, each (count,) float32."""
+    check_rows(file, count, width)
+    columns = np.empty((len(keep), count), np.float32)
+    for first, block in row_blocks(file, count, [width], keep):
+        columns[:, first : first + len(block[0])] = block
+    return list(columns)
 
-    Returns:
-      (len(keep), count) float32: the columns at the positions `keep`.
-    """
+
+def check_rows(file: IO[bytes], count: int, width: int) -> None:
+    """Refuses a count of rows that the rest of the file is too short for, before any allocation."""
     check_points(count)
-    if count * 2 * min(widths) - 1 > bytes_left(file):
+    if count * 2 * width - 1 > bytes_left(file):
         raise InputError(
             f"truncated: the header promises {count:,} points, "
             f"but only {bytes_left(file):,} bytes follow"
         )
-    columns = np.empty((len(keep), count), np.float32)
+
+
+def row_blocks(
+    file: IO[bytes], count: int, widths: Collection[int], keep: Sequence[int]
+) -> Iterator[tuple[int, list[np.ndarray]]]:
+    """Streams `count` rows, each of one of the `widths`, and stops right after them.
+
+    Yields:
+      The index of a block's first row, and its columns at the positions `keep`.
+    """
     parse = functools.partial(parse_rows, widths=widths, keep=keep)
-    filled = 0
+    done = 0
     # Blank lines give no row, so one pass over `count` lines may fall short.
-    while filled < count and bytes_left(file):
-        for block in parse_blocks(_line_blocks(file, count - filled), parse):
-            for column, values in zip(columns, block, strict=True):
-                column[filled : filled + len(values)] = values
-            filled += len(block[0])
-    check_holds(count, filled, "points")
-    return columns
+    while done < count and bytes_left(file):
+        for block in parse_blocks(_line_blocks(file, count - done), parse):
+            yield done, block
+            done += len(block[0])
+    check_holds(count, done, "points")
 
 
 def _line_blocks(file: IO[bytes], lines: int) -> Iterator[bytes]:
@@ -81,7 +91,7 @@ def parse_rows(block: bytes, widths: Collection[int], keep: Sequence[int]) -> li
     first = block[: block.find(b"\n")].rstrip(b"\r")
     if len(first.split()) in widths and first.split() == first.rstrip().split(b" "):
         names = [str(i) for i in range(first.count(b" ") + 1)]
-        kept = {names[i]: pa.float32() for i in keep}
+        kept = {names[i]: pa.float64() for i in keep}  # Arrow parses these faster than float32.
         try:
             table = csv.read_csv(
                 pa.py_buffer(block),
@@ -97,7 +107,7 @@ def parse_rows(block: bytes, widths: Collection[int], keep: Sequence[int]) -> li
 
 def _floats(column: pa.ChunkedArray) -> np.ndarray:
     # `to_numpy` would import pandas where it is installed, which takes longer than most scans.
-    return np.from_dlpack(column.combine_chunks())
+    return np.from_dlpack(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
 
 
 def _parse_loosely(block: bytes, widths: Collection[int], keep: Sequence[int]) -> list[np.ndarray]:
@@ -116,6 +126,6 @@ def _parse_loosely(block: bytes, widths: Collection[int], keep: Sequence[int]) -
             f"should hold {expected} numbers parted by blanks"
         )
     try:
-        return [np.from_dlpack(pc.list_element(words, i).cast(pa.float32())) for i in keep]
+        return [np.from_dlpack(pc.list_element(words, i).cast(pa.float64())) for i in keep]
     except pa.ArrowInvalid as error:
         raise InputError(f"a point holds something other than a number ({error!s:.100})") from error

@@ -32,7 +32,7 @@ def read(path: Path) -> Iterator[Scan]:
             parse = functools.partial(_parse_delimited, layout=layout)
         blocks, count = [], 0
         for block in rows.parse_blocks(_blocks(sample[layout.first_line :], file), parse):
-            blocks.append(block)
+            blocks.append([column.astype(np.float32) for column in block])
             count += len(block[0])
             limits.check_points(count)
     if layout.count is not None and layout.count != count:

@@ -1,7 +1,6 @@
 """Velodyne data packets, through velodyne-decoder."""
 
 import itertools
-import statistics
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -34,6 +33,8 @@ def accepts(payload: bytes) -> bool:
 class Velodyne:
     """Cuts one sensor's packets into turns and decodes them. The model is read from `packets`."""
 
+    overlaps = True  # A turn is no whole number of packets, and must be left without a gap.
+
     def __init__(self, capture: Path, packets: Iterator[bytes]) -> None:
         self._library = library = require("velodyne_decoder", "velodyne")
         first = list(itertools.islice(packets, _PROBED_PACKETS))
@@ -53,15 +54,13 @@ class Velodyne:
         self._turned = 0
 
     def starts_sweep(self, packet: bytes) -> bool:
-        """A sweep ends with the packet that completes its turn, as in velodyne-decoder."""
         azimuth = int.from_bytes(packet[2:4], "little")
-        if self._azimuth is None or self._turned >= _TURN:
-            self._azimuth, self._turned = azimuth, 0
-            return True
-        step = (azimuth - self._azimuth) % _TURN
-        if step < _TURN - _LATE:
-            self._azimuth, self._turned = azimuth, self._turned + step
-        return False
+        step = 0 if self._azimuth is None else (azimuth - self._azimuth) % _TURN
+        if step > _TURN - _LATE:
+            return False
+        self._azimuth = azimuth
+        turns, self._turned = divmod(self._turned + step, _TURN)
+        return turns > 0
 
     def decode(self, packets: list[bytes]) -> Scan:
         library = self._library
@@ -78,12 +77,9 @@ class Velodyne:
 def _is_early_hdl32e(packets: list[bytes]) -> bool:
     """Early firmware does not name the model, but no other sends packets at this rate."""
     times = [int.from_bytes(packet[1200:1204], "little") for packet in packets]
-    named = len({packet[-2:] for packet in packets}) == 1 and packets[0][-2] in _RETURN_MODES
-    return (
-        not named
-        and len(times) > 1
-        and abs(statistics.median(np.diff(times)) - _HDL32E_MICROSECONDS) < 3
-    )
+    if len({packet[-2:] for packet in packets}) == 1 and packets[0][-2] in _RETURN_MODES:
+        return False
+    return len(times) > 1 and abs(float(np.median(np.diff(times))) - _HDL32E_MICROSECONDS) < 3
 
 
 def _sent_calibration(capture: Path, packets: Iterator[bytes]) -> Any:

@@ -1,0 +1,55 @@
+import subprocess
+import sys
+
+import pytest
+
+from mpo_jax.errors import InputError
+from mpo_jax.extras import require
+from mpo_jax.scans.read import find_scan_files, is_recording, is_scan_file, natural_key
+
+
+def test_natural_order():
+    names = ["1", "a", "Set2", "set9b", "set010", "set10", "set11", "²"]
+    assert sorted(names[3:] + names[:3], key=natural_key) == names
+
+
+def test_scans_are_told_from_their_sidecars(tmp_path, write):
+    scans = ["Depth/a.npy", "a.pcd.bin", "a.XYZ", "b2.bin.gz", "b10.ptx", "d/Reflectance/a.npy"]
+    others = ["Reflectance/a.npy", "README.txt", "SIMULATED.txt", "manifest.csv", "a.RGB.png"]
+    others += ["a.json", "._a.pcd", "timestamps_start.txt", "calib_cam_to_cam.txt", "a.bag.gz"]
+    for name in [*scans, *others, ".cache/a.pcd"]:
+        write(name, "")
+    assert [name for name in scans + others if is_scan_file(tmp_path / name)] == scans
+    expected = [tmp_path / name for name in [*scans[1:], scans[0]]]
+    assert find_scan_files(tmp_path) == expected
+    assert [is_recording(name) for name in ("a.PCAP", "a.db3", "a.ptx")] == [True, True, False]
+
+
+def test_links_are_followed_without_looping(tmp_path, write):
+    write("elsewhere/a.pcd", "")
+    write("data/metadata.yaml", "not a bag")
+    (tmp_path / "data/linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "data")
+    assert find_scan_files(tmp_path / "data") == [tmp_path / "data/linked/a.pcd"]
+
+
+def test_paths_that_hold_no_scan(tmp_path, write, assert_refused):
+    assert_refused(tmp_path / "a.pcd", "No such file")
+    assert_refused(tmp_path, "is a folder")
+    assert_refused(write("a.pcd", ""), "empty")
+    assert_refused(write("a.png", "x"), "not a known scan format.*pcd")
+    assert_refused(write("a.xyz", "1 2 3"), "for recordings", start=1)
+    with pytest.raises(InputError, match="missing: No such file"):
+        find_scan_files(tmp_path / "missing")
+
+
+def test_a_missing_extra_gives_the_install_command(write, monkeypatch, assert_refused):
+    assert require("sys", "las") is sys
+    monkeypatch.setitem(sys.modules, "laspy", None)
+    assert_refused(write("a.las", "LASF"), r'pip install "\.\[las\]"')
+
+
+def test_importing_the_readers_loads_no_heavy_library(pytestconfig):
+    code = "import sys, mpo_jax.scans.read; print({'jax', 'pyarrow', 'rosbags'} & set(sys.modules))"
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=pytestconfig.rootpath)
+    assert output.strip() == b"set()"

@@ -1,0 +1,150 @@
+import json
+import struct
+
+import numpy as np
+import pytest
+
+from mpo_jax.scans.read import companions, read_scan, read_scans
+
+dpkt = pytest.importorskip("dpkt")
+START = 1_700_000_000.0
+LINKS = {
+    "ethernet": (1, bytes(12) + b"\x08\x00"),
+    "vlan": (1, bytes(12) + b"\x81\x00\x00\x05\x08\x00"),
+    "any": (113, bytes(14) + b"\x08\x00"),
+}
+
+
+def capture(path, datagrams, link="ethernet", mtu=10**5):
+    """Writes (seconds, last byte of the sender's address, payload) as UDP."""
+    link_type, link_header = LINKS[link]
+    module = dpkt.pcapng if path.suffix == ".pcapng" else dpkt.pcap
+    with path.open("wb") as file:
+        writer = module.Writer(file, snaplen=65535, linktype=link_type)
+        for identity, (seconds, host, payload) in enumerate(datagrams):
+            udp = struct.pack("!4H", 2368, 2368, 8 + len(payload), 0) + payload
+            for offset in reversed(range(0, len(udp), mtu)):
+                part = udp[offset : offset + mtu]
+                flags = offset // 8 | 0x2000 * (offset + mtu < len(udp))
+                ip = struct.pack(
+                    "!BxHHHxBxx4B4x", 0x45, 20 + len(part), identity, flags, 17, 10, 0, 0, host
+                )
+                writer.writepkt(link_header + ip + part, START + seconds)
+    return path
+
+
+def hdl32e(turns, host=1, metres=10, dual=False, factory=None):
+    """Packets of 2.4 degrees. Every beam ends at `metres`, and its last return twice as far."""
+    pytest.importorskip("velodyne_decoder")
+    per_turn = 300 if dual else 150
+    for i in range(int(turns * per_turn)):
+        blocks = b""
+        for block in range(12):
+            firing = (i * 12 + block) // (2 if dual else 1)
+            last = dual and block % 2 == 0
+            beams = struct.pack("<HB", metres * (1000 if last else 500), 40 if last else 90) * 32
+            blocks += b"\xff\xee" + struct.pack("<H", (9000 + firing * 20) % 36000) + beams
+        tail = factory(i) if factory else b"\x39\x21" if dual else b"\x37\x21"
+        yield i * 553e-6, host, blocks + struct.pack("<I", i * 553) + tail
+
+
+@pytest.mark.parametrize(
+    ("name", "link"), [("a.pcap", "vlan"), ("a.pcapng", "ethernet"), ("a.PCAP", "any")]
+)
+def test_velodyne_sweeps(tmp_path, name, link):
+    path = capture(tmp_path / name, [(0, 1, bytes(512)), *hdl32e(2.5)], link)
+    sweeps = list(read_scans(path))
+    assert [len(sweep.xyz) // 384 for sweep in sweeps] == [151, 151, 75]
+    assert [sweep.time - START for sweep in sweeps] == pytest.approx([0, 0.08295, 0.1659], abs=1e-5)
+    x, y, z = sweeps[0].xyz[0]  # The lowest beam, 90 degrees to the right.
+    assert (x, y, z) == pytest.approx((0, -8.601, -5.101), abs=0.05)
+    assert set(sweeps[0].intensity) == {90}
+
+
+def test_stretches_cut_the_same_sweeps(tmp_path):
+    path = capture(tmp_path / "a.pcap", hdl32e(2.5))
+    whole = [sweep.xyz.tobytes() for sweep in read_scans(path)]
+    assert [sweep.xyz.tobytes() for sweep in read_scans(path, end=0.05)] == whole[:1]
+    assert [sweep.xyz.tobytes() for sweep in read_scans(path, start=0.05)] == whole[1:]
+
+
+@pytest.mark.parametrize(
+    "mode", [{"dual": True}, {"factory": lambda i: bytes([b"HMSDNY"[i % 6], i % 60])}]
+)
+def test_dual_returns_and_early_firmware_give_the_usual_sweep(tmp_path, mode):
+    scan = read_scan(capture(tmp_path / "a.pcap", hdl32e(1, **mode)))
+    assert len(scan.xyz) == 150 * 384
+    np.testing.assert_allclose(np.linalg.norm(scan.xyz, axis=1), 10, atol=0.05)
+
+
+def test_two_sensors_are_never_mixed(tmp_path, assert_refused):
+    path = capture(tmp_path / "a.pcap", sorted([*hdl32e(0.2), *hdl32e(0.2, host=2, metres=20)]))
+    assert_refused(path, "several sensors.*10.0.0.1:2368, 10.0.0.2:2368")
+    scan = read_scan(path, topic="10.0.0.2:2368")
+    np.testing.assert_allclose(np.linalg.norm(scan.xyz, axis=1), 20, atol=0.05)
+
+
+def test_an_hdl64e_needs_its_own_calibration(tmp_path, assert_refused):
+    lower_banks = [
+        (
+            time,
+            host,
+            b"".join(p[i : i + 100] + b"\xff\xdd" + p[i + 2 : i + 100] for i in range(0, 1200, 200))
+            + p[-6:],
+        )
+        for time, host, p in hdl32e(0.2, factory=lambda i: bytes([b"HMSDNYGTV1234567"[i % 16], 1]))
+    ]
+    path = capture(tmp_path / "a.pcap", lower_banks)
+    assert_refused(path, "no calibration.*a.yaml")
+    lasers = "".join(
+        f"- {{laser_id: {i}, vert_correction: {-i / 200}, rot_correction: 0, dist_correction: 0,"
+        " dist_correction_x: 0, dist_correction_y: 0, vert_offset_correction: 0,"
+        " horiz_offset_correction: 0, focal_distance: 0, focal_slope: 0}\n"
+        for i in range(64)
+    )
+    (tmp_path / "a.yaml").write_text(
+        f"num_lasers: 64\ndistance_resolution: 0.002\nlasers:\n{lasers}"
+    )
+    assert companions(path) == [tmp_path / "a.yaml"]
+    np.testing.assert_allclose(
+        read_scan(path).xyz[:64, 2], 10 * np.sin(-np.arange(64) / 200), atol=1e-3
+    )
+
+
+def test_damaged_and_foreign_captures_are_refused(tmp_path, write, assert_refused):
+    for name in ("a.pcap", "a.pcapng"):
+        whole = capture(tmp_path / name, hdl32e(0.2)).read_bytes()
+        assert_refused(write(name, whole[:-100]), "truncated")
+    assert_refused(write("a.pcap", "not a capture at all, only some words"), "another format")
+    assert_refused(capture(tmp_path / "b.pcap", [(0, 1, bytes(6464))]), "Ouster.*b.json")
+
+
+@pytest.mark.parametrize("mtu", [10**5, 1480])
+def test_ouster_frames_whole_or_in_fragments(tmp_path, write, assert_refused, mtu):
+    core = pytest.importorskip("ouster.sdk.core")
+    about = {  # As the first firmware wrote it.
+        "lidar_mode": "512x10",
+        "prod_line": "OS-1-64",
+        "beam_altitude_angles": np.linspace(16.6, -16.6, 64).tolist(),
+        "beam_azimuth_angles": [3.16, 1.05, -1.05, -3.16] * 16,
+    }
+    metadata = write("a.json", json.dumps(about))
+    info = core.SensorInfo(metadata.read_text())
+    datagrams = []
+    for number in (65535, 0):  # The counter wraps.
+        frame = core.LidarFrame(info)
+        frame.frame_id = number
+        frame.field("RANGE")[1:] = 20_000
+        frame.field("REFLECTIVITY")[:] = 77
+        frame.measurement_id[:], frame.status[:], frame.packet_timestamp[:] = np.arange(512), 1, 1
+        for packet in core.frame_to_packets(frame, core.PacketFormat(info), info.init_id, info.sn):
+            datagrams.append((len(datagrams) / 320, 1, packet.buf.tobytes()))
+    path = capture(tmp_path / "a.pcap", datagrams[:48], mtu=mtu)
+    whole, half = read_scans(path)
+    assert (len(whole.xyz), len(half.xyz), whole.grid.shape) == (63 * 512, 63 * 256, (64, 512))
+    np.testing.assert_allclose(np.linalg.norm(whole.xyz, axis=1), 20, atol=0.05)
+    column = whole.xyz[whole.grid.cells % 512 == 100]
+    assert np.ptp(np.degrees(np.arctan2(column[:, 1], column[:, 0]))) < 1
+    assert set(whole.intensity) == {77}
+    assert companions(path) == [metadata]
+    assert_refused(capture(path, [(0, 1, bytes(100))]), "no packets of the size")
