@@ -40,7 +40,7 @@ def boundaries(plot: Plot, at: Spots, length: Values, odds: tuple[float, float, 
     height = rng.uniform(0.8, 1.9, at.n) + 0.3
     thickness = np.take((0.18, 0.05, 0.9), kind)
     material = np.take((plot.pick(_WALLS), Material.METAL, Material.LEAVES), kind)
-    density = np.choose(kind, (np.inf, rng.uniform(5, 25, at.n), rng.uniform(3, 8, at.n)))
+    density = np.take((np.inf, 14, 5), kind) * rng.uniform(0.4, 1.6, at.n)
     plot.add(at, (length, thickness, height), material, base=-0.3, density=density, sloped=True)
 
 
@@ -159,12 +159,18 @@ def blocks(plot: Plot, s: Span, edge: float, storeys: float, gaps: float) -> Non
         if rank > 0:
             continue
         plot.add(at, (length - 0.2, depth - 0.6, 2 * storey), walls, base=-storey, tint=tint,
-                 windows=(rng.uniform(3, 6, n), storey, 0.8), only=shops)  # fmt: skip
+                 windows=(rng.uniform(3, 6, n), storey, rng.uniform(0.55, 0.85, n)),
+                 only=shops)  # fmt: skip
         face = -side * depth / 2
         plot.add(at, (length * rng.uniform(0.3, 0.9, n), 2.6, 0.3), Material.CLOTH, y=face,
                  base=2.9, only=shops & (rng.random(n) < 0.5))  # fmt: skip
         plot.add(at, (0.25, 1.8, rng.uniform(1, 5, n)), Material.METAL, x=0.4 * length, y=face,
                  base=3.6, only=shops & (rng.random(n) < 0.5))  # fmt: skip
+        bay, proud = rng.uniform(1.2, 2.2, n), rng.random(n) < 0.4
+        for pier in np.linspace(-0.42, 0.42, 4):  # Pilasters and bay windows.
+            plot.add(at, (bay, bay, floors * storey), walls, x=pier * length, y=face, tint=tint,
+                     base=np.where(bay > 1.7, storey, 0), windows=(bay, storey, glazing * 0.7),
+                     only=proud)  # fmt: skip
         ledge = np.where(rng.random(n) < 0.3, 2.4, 0.4)  # Balconies, or only a cornice.
         for floor in range(1, 6):
             plot.add(at, (length * 0.96, ledge, ledge / 2.2), walls, y=face, base=floor * storey,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mpo_jax.simulation import buildings, parking, streets, vegetation
+from mpo_jax.simulation import buildings, parking, streets, vegetation, vehicles
 from mpo_jax.simulation.materials import Material
-from mpo_jax.simulation.plot import Plot, Span
+from mpo_jax.simulation.plot import Plot, Span, Spots
 from mpo_jax.simulation.site import Site
 from mpo_jax.simulation.streets import WHOLE, Road
 
@@ -44,14 +44,15 @@ def forest(rng: np.random.Generator) -> Site:
         plot.paint(WHOLE, (-road.edge - 0.6, road.edge + 0.6), cover)
         plot.roughen(WHOLE, (-300, -200), rng.uniform(0.05, 0.3))
         route = streets.route(plot, 0, 0.15)
+        vehicles.people(plot, plot.row(WHOLE, road.edge + 0.3, 40, rng.uniform(0, 0.4), jitter=15))
     for side in (-1, 1):
-        for s in streets.stretches(plot, side, road, (60, 170), streets=0):
+        for s in streets.stretches(plot, (60, 170)):
             edge, rise = side * road.edge, side * slope * rng.uniform(0.4, 1.3)
             if way == "road":
                 edge = _hillside(plot, s, edge, rise if plot.chance(0.8) else abs(rise))
             else:
                 plot.lift(s, (edge, side * 70), (0, 40 * rise), ease=25)
-            if plot.chance(0.12):  # A clearing.
+            if plot.chance(0.1):  # A clearing.
                 vegetation.meadow(plot, s, edge, kind)
                 edge += side * rng.uniform(6, 25)
             stand = kind._replace(height=kind.height * rng.uniform(0.7, 1.2))
@@ -69,12 +70,12 @@ def coast(rng: np.random.Generator) -> Site:
     kind, sea = vegetation.flora(plot, (6, 14)), plot.pick((-1, 1))
     drop = plot.pick((2.0, 4.0, 12.0), (3, 3, 1)) * rng.uniform(0.8, 1.3)
     shores = rng.dirichlet((1.0, 1.0, 0.7)).tolist()
-    for s in streets.stretches(plot, sea, road, (70, 180), streets=0):
+    for s in streets.stretches(plot, (70, 180)):
         streets.pavement(plot, s, sea, road)
         _shore(plot, s, sea * road.edge, plot.pick(("wall", "rocks", "beach"), shores), drop, kind)
     uses = rng.dirichlet((2.0, 0.8, 0.9, 0.3)).tolist()
     edge = -sea * road.edge
-    for s in streets.stretches(plot, -sea, road, (50, 140), streets=0.2):
+    for s in streets.stretches(plot, (50, 140)):
         streets.pavement(plot, s, -sea, road)
         match plot.pick(("woods", "fields", "village", "shop"), uses):
             case "woods":
@@ -111,6 +112,9 @@ def _shore(
         streets.wall(plot, s, top - side * 0.6, rng.uniform(0.6, 1.3))
         blocks = plot.scatter(s, (water + side, water + side * 6), plot.pick((0, 0.2)))
         vegetation.rocks(plot, blocks, 2.0, Material.CONCRETE)
+        if plot.chance(0.15):  # A harbour's breakwater.
+            mole = Spots(np.array([s[0] + 20]), water + side * 25)
+            plot.add(mole, (5, 50, drop + 1), Material.CONCRETE)
     elif plot.chance(0.8):
         streets.guard_rail(plot, s, edge + side * 0.2)
     if shore == "rocks":

@@ -7,7 +7,7 @@ import threading
 import numpy as np
 
 from mpo_jax.categories import CATEGORIES
-from mpo_jax.errors import InputError
+from mpo_jax.errors import InputError, check_at_least, check_choice
 from mpo_jax.geometry.sensors import Sensor
 from mpo_jax.scans.scan import Scan
 from mpo_jax.simulation import country, parking, towns
@@ -57,13 +57,12 @@ def simulate_scan(
       height: Metres of the sensor above the ground; lower where a ceiling leaves no room.
       tilt: Degrees of roll (left side up) and pitch (nose down) of the sensor on its vehicle.
     """
-    if category not in _PLACES:
-        raise InputError(f"cannot simulate {category!r}; choose from {', '.join(_PLACES)}")
+    check_choice("a simulated category", category, CATEGORIES)
+    check_at_least("the simulator's seed", seed, 0)
+    check_at_least("a simulated set's index", set_index, 0)
     if not 0 <= position < count:
         raise InputError(f"a drive of {count} scans has no scan {position}; they count from 0")
-    if seed < 0 or set_index < 0:
-        raise InputError(f"the seed and the set must not be negative, but are {seed}, {set_index}")
-    if not (height > 0 and all(abs(angle) <= 45 for angle in tilt)):
+    if not (0 < height < np.inf and all(abs(angle) <= 45 for angle in tilt)):
         raise InputError(
             f"cannot simulate a height of {height} m with a tilt of {tilt}; the sensor must be "
             "above the ground and within 45 degrees of level"

@@ -1,16 +1,14 @@
 """Writes organized scans as the files of MPO's four layouts."""
 
-import contextlib
-import uuid
-from collections.abc import Iterator
+import io
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from mpo_jax.categories import CATEGORIES, MPO_FOLDERS
-from mpo_jax.errors import InputError
+from mpo_jax.errors import InputError, check_choice
 from mpo_jax.scans.scan import Scan
+from mpo_jax.storage import replacing
 
 LAYOUTS = ("sparse_pcd", "sparse_npy", "dense_ptx", "dense_npy")
 
@@ -26,8 +24,7 @@ def write_scan(
     Sets and positions count from 0 here and from 1 in the names. Intensities are written as they
     are. A file appears under its name only when it is whole.
     """
-    if layout not in LAYOUTS:
-        raise InputError(f"unknown layout {layout!r}; choose from {', '.join(LAYOUTS)}")
+    check_choice("the layout", layout, LAYOUTS)
     label, drive, number = CATEGORIES.index(category), set_index + 1, position + 1
     cells = _cells(scan)
     download = root / MPO_FOLDERS[label] / f"{category}_set{drive:02d}"
@@ -73,22 +70,12 @@ def _ptx_header(rows: int, columns: int) -> str:
     return f"{columns}\n{rows}\n{pose}"
 
 
-@contextlib.contextmanager
-def _whole_file(path: Path) -> Iterator[BinaryIO]:
-    """A hidden file that takes the place of `path` once it has been written."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def _write_array(path: Path, array: np.ndarray) -> None:
-    with _whole_file(path) as file:
-        np.save(file, np.ascontiguousarray(array))
+    # Straight to a file, NumPy would report a full disk without saying that it is full.
+    content = io.BytesIO()
+    np.save(content, np.ascontiguousarray(array))
+    with replacing(path) as partial:
+        partial.write_bytes(content.getbuffer())
 
 
 def _write_text(path: Path, header: str, cells: np.ndarray) -> None:
@@ -98,7 +85,7 @@ def _write_text(path: Path, header: str, cells: np.ndarray) -> None:
 
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=" ", batch_size=16_384)
     step = max(1, _LINES_A_WRITE // cells.shape[1])
-    with _whole_file(path) as file:
+    with replacing(path) as partial, partial.open("wb") as file:
         file.write(header.encode())
         for first in range(0, len(cells), step):
             # Adding 0 turns -0 into 0.
@@ -114,5 +101,5 @@ def _write_previews(path: Path, intensity: np.ndarray) -> None:
     small = intensity[::step, ::step]
     picture = Image.fromarray((255 * np.sqrt(small / (small.max() or 1))).astype(np.uint8))
     for suffix, mode in ((".RGB.png", "RGB"), (".Ref.png", "L")):
-        with _whole_file(path.with_suffix(suffix)) as file:
-            picture.convert(mode).save(file, "PNG")
+        with replacing(path.with_suffix(suffix)) as partial:
+            picture.convert(mode).save(partial)

@@ -25,6 +25,7 @@ class Material(enum.IntEnum):
     ROOF = enum.auto()
     METAL = enum.auto()
     CAR_PAINT = enum.auto()
+    BLACK_PAINT = enum.auto()
     RUBBER = enum.auto()
     GLASS = enum.auto()
     CLOTH = enum.auto()
@@ -36,7 +37,8 @@ class Material(enum.IntEnum):
 # gloss: the share of the echo that is lost at a grazing angle.
 # mottle: the relative spread of the albedo over the surface.
 # relief: metres of roughness, too fine to be modelled as shapes.
-# loss: the share of beams that return nothing however near the surface is.
+# loss: the share of beams that return nothing however near the surface is. It grows by
+#   half at a grazing angle and falls by half head on.
 _TABLE = {
     Material.ASPHALT: (0.05, 0.45, 0.16, 0.002, 0.002),
     Material.MARKING: (0.30, 0.25, 0.20, 0.001, 0.0),
@@ -46,17 +48,18 @@ _TABLE = {
     Material.GRASS: (0.19, 0.10, 0.25, 0.035, 0.004),
     Material.LITTER: (0.14, 0.20, 0.30, 0.035, 0.004),
     Material.SAND: (0.17, 0.35, 0.10, 0.010, 0.002),
-    Material.WATER: (0.02, 0.90, 0.40, 0.030, 0.97),
+    Material.WATER: (0.01, 0.90, 0.40, 0.030, 0.95),
     Material.ROCK: (0.13, 0.40, 0.28, 0.060, 0.002),
     Material.BARK: (0.15, 0.50, 0.25, 0.012, 0.002),
-    Material.LEAVES: (0.16, 0.0, 0.40, 0.020, 0.02),
+    Material.LEAVES: (0.11, 0.0, 0.45, 0.040, 0.03),
     Material.PLASTER: (0.22, 0.55, 0.07, 0.001, 0.002),
     Material.BRICK: (0.15, 0.50, 0.22, 0.005, 0.002),
     Material.ROOF: (0.08, 0.65, 0.20, 0.015, 0.01),
     Material.METAL: (0.17, 0.75, 0.10, 0.001, 0.01),
-    Material.CAR_PAINT: (0.08, 0.92, 0.12, 0.006, 0.04),
+    Material.CAR_PAINT: (0.08, 0.92, 0.12, 0.012, 0.05),
+    Material.BLACK_PAINT: (0.015, 0.92, 0.20, 0.012, 0.45),
     Material.RUBBER: (0.02, 0.40, 0.20, 0.005, 0.03),
-    Material.GLASS: (0.04, 0.70, 0.45, 0.010, 0.30),
+    Material.GLASS: (0.06, 0.70, 0.45, 0.060, 0.55),
     Material.CLOTH: (0.14, 0.40, 0.25, 0.015, 0.005),
     Material.REFLECTOR: (0.85, 0.25, 0.10, 0.001, 0.0),
 }

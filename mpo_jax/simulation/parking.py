@@ -8,7 +8,7 @@ from mpo_jax.simulation import buildings, streets, vegetation
 from mpo_jax.simulation.materials import Material
 from mpo_jax.simulation.plot import LENGTH, Plot, Span, Spots
 from mpo_jax.simulation.site import Site
-from mpo_jax.simulation.vehicles import cars, people
+from mpo_jax.simulation.vehicles import cars, heavy_vehicles, people
 
 _DEPTH = 5.0  # Metres of a bay.
 
@@ -101,6 +101,9 @@ def outdoor_parking(rng: np.random.Generator) -> Site:
         streets.lamps(plot, plot.row(inner, spine, rng.uniform(20, 40)), lamp)
         streets.signs(plot, inner, spine, 60)
         if planted:
+            for end in inner:  # Islands at the heads of the rows.
+                head = plot.scatter((end - 0.8, end + 0.8), (spine - 4, spine + 4), 0.4)
+                vegetation.bushes(plot, head, 1.1, density=4)
             vegetation.trees(plot, plot.row(inner, spine, rng.uniform(9, 22), 0.7), kind)
             vegetation.bushes(plot, plot.row(inner, spine, 2, 0.3), 1.0, density=4)
     for at, length in _perimeter(plot, s, d, 8):
@@ -108,6 +111,8 @@ def outdoor_parking(rng: np.random.Generator) -> Site:
             odds = plot.pick(((1, 0, 0), (0, 1, 0), (0, 0, 1)))
             buildings.boundaries(plot, at.where(rng.random(at.n) < 0.9), length, odds)
     people(plot, plot.scatter(s, d, rng.uniform(0, 0.0012)))
+    heavy_vehicles(plot, plot.row(s, d[1] + 1.6, 13, plot.pick((0, 0.3), (3, 1))))
+    plot.roughen(streets.WHOLE, (-300, -200), 0.02)  # Falls for the rain.
     return plot.finish(_tour(plot, s, aisles))
 
 
@@ -143,6 +148,7 @@ def indoor_parking(rng: np.random.Generator) -> Site:
     frames = np.arange(inner[0], inner[1] + 1, span)
     plot.add(Spots(frames, 0.0), (0.45, across, beam), Material.CONCRETE, base=headroom, tint=tint)
     pillar = rng.uniform(0.35, 0.8), rng.uniform(0.4, 1.0), ceiling
+    walled = plot.chance(0.35)
     inset, full = plot.pick((-1.9, -1.2, 2.4)), rng.uniform(0.1, 0.95)
     for number, row in enumerate(_rows(aisles, aisle)):
         outward = 1 if number % 2 else -1
@@ -154,6 +160,9 @@ def indoor_parking(rng: np.random.Generator) -> Site:
             core = Spots(rng.uniform(inner[0] + 8, inner[1] - 8, 1), row + outward * 1.2)
             size = rng.uniform(5, 16), plot.pick((0.3, 5.0)), ceiling
             plot.add(core, size, Material.PLASTER)
+        if walled and outward > 0:
+            panels = plot.row(inner, row + _DEPTH / 2, span, 0.8)
+            plot.add(panels, (span, 0.25, ceiling), Material.PLASTER, tint=tint)
     for lane in aisles:
         for duct in rng.uniform(0.06, 0.45, rng.integers(4)):
             y = lane + plot.pick((-1, 1)) * rng.uniform(1.9, 4)

@@ -106,7 +106,7 @@ class Plot:
         weight = metres * np.clip((self.d - d[0]) / (d[1] - d[0]), 0, 1).astype(np.float32)
         rows = np.flatnonzero((self.s >= s[0]) & (self.s < s[1]))
         ease = np.minimum(1, np.minimum(rows - s[0], s[1] - rows) / 6, dtype=np.float32)
-        shift = self.rng.integers(noise.SIZE)
+        shift = self.rng.integers(noise.IMAGE[0])
         relief = noise.fractal(2.0).take(2 * rows + shift, axis=0, mode="wrap")
         self.heights[rows, :-1] += relief * weight[:-1] * ease[:, None]
 

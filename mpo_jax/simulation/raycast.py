@@ -91,6 +91,7 @@ def cast_solids(
     matrix, start = solids.own_frames()
     frames = np.concatenate([matrix.reshape(9, -1), start])
     leaves = np.sqrt(np.square(solids.centre).sum(0) + 1) / np.float32(_LEAF)
+    cores = 2 * np.sqrt(np.square(solids.axes).sum(1).min(0))
     lanes = np.arange(width, dtype=np.float32)[:, None]
 
     def intersect(solid: np.ndarray, row: np.ndarray, tile: np.ndarray) -> None:
@@ -101,17 +102,20 @@ def cast_solids(
             cos * (a * level) + sin * (b * level) + c * rise
             for a, b, c in frame[:9].reshape(3, 3, -1)
         ]
-        if solids.rounded[solid[0]]:
+        rounded = solids.rounded[solid[0]]
+        if rounded:
             enter, leave = ball_span(frame[9:], step)
         else:
             enter, leave = box_span(frame[9:], step, solids.taper.take(solid, axis=1))
         density = solids.density.take(solid)
         if density.min() < OPAQUE:
+            if rounded:  # A crown thins out towards its rim, which makes its outline ragged.
+                density = density * np.clip((leave - enter) / cores.take(solid), 0.05, 1)
             scale = leaves.take(solid)
             up = (elevations.take(row) + 2) * scale + solid * 37
             column = lanes + (tile * width).astype(np.float32)
             along = column * (scale * np.float32(2 * np.pi / columns))
-            enter += noise.texel(noise.free_paths(), up, along) / density
+            enter += noise.lookup(noise.free_paths(), up, along) / density
         cell = row * tiles + tile
         np.minimum(leave, ranges.take(cell, axis=1), out=leave)
         found = np.flatnonzero((enter < leave) & (enter > 1e-6))

@@ -12,6 +12,7 @@ from mpo_jax.simulation.raycast import azimuths, bounds, cast_solids
 from mpo_jax.simulation.solids import Solids
 from mpo_jax.simulation.surfaces import Surface, grain, solid_surface
 
+_FAINTEST = 0.06  # The echo that half of the beams detect, head on, at the sensor's full range.
 _RAYS_A_BAND = 150_000  # Rows are rendered in bands, which bounds the memory.
 
 
@@ -22,19 +23,21 @@ class Receiver(NamedTuple):
       noise: Standard deviation of a range, in metres.
       step: Metres between the ranges that it can report.
       levels: Steps of intensity between 0 and its maximum.
+      stripes: The relative spread of gain between its lasers.
       blocked: Degrees of elevation below which its mount is in the way.
     """
 
     noise: float = 0.012
     step: float = 0.002
     levels: int = 255
+    stripes: float = 0.08
     blocked: float = -90.0
 
 
 _RECEIVERS = {
     "hdl32e": Receiver(blocked=-30.0),
-    "focus3d": Receiver(noise=0.002, step=0.0005, levels=2047),
-    "lms151": Receiver(step=0.001),
+    "focus3d": Receiver(noise=0.002, step=0.0005, levels=2047, stripes=0),
+    "lms151": Receiver(step=0.001, stripes=0),
 }
 
 
@@ -55,6 +58,8 @@ def render(
     profile = profiles(ground, origin, rotation, shape[1], sensor.max_range)
     azimuth = azimuths(shape[1])
     elevations = np.radians([e for e in sensor.elevations if e >= receiver.blocked], dtype="f4")
+
+    gains = np.random.default_rng(0).lognormal(0, receiver.stripes, shape[0]).astype(np.float32)
 
     xyz = np.empty((shape[0] * shape[1], 3), np.float32)
     intensity, cells = np.empty(len(xyz), np.float32), np.empty(len(xyz), np.int32)
@@ -77,6 +82,7 @@ def render(
         )
         for values, of_solids in zip(surface, found, strict=True):
             values[on_solid] = of_solids
+        surface.tint[:] *= gains.take(row + rays // shape[1])
 
         ranges, echo, detected = _measure(surface, grain(points), hits < 0, sensor, receiver, rng)
         kept = np.flatnonzero(detected)
@@ -115,11 +121,11 @@ def _measure(
     ranges = surface.ranges + relief * texture * stretch + receiver.noise * jitter
     ranges = np.rint(ranges / receiver.step) * receiver.step
 
-    # Power falls with the square of the range. Half of the beams return from an echo of 0.04,
-    # a 10% grey surface, at 70% of the sensor's range; grazing beams spread and fade sooner.
-    power = echo * np.sqrt(incidence) / np.square(ranges * (1 / sensor.max_range) + 1e-6)
-    strength = np.square(power * (0.7**2 / 0.04))
-    detected = rng.random(len(ranges), np.float32) * (1 + strength) < (1 - loss) * strength
+    # Power falls with the square of the range, and grazing beams spread and fade sooner.
+    needed = _FAINTEST * np.square(ranges * (1 / sensor.max_range)) * np.exp(0.4 * jitter)
+    # Beams are lost in patches, as on a windscreen or a black door, and seldom one by one.
+    luck = 1 / (1 + np.exp(-1.6 * texture - 0.6 * speckle))
+    detected = (echo * np.sqrt(incidence) > needed) & (luck > loss * (1.5 - incidence))
     detected &= (ranges >= max(sensor.min_range, receiver.step)) & (ranges <= sensor.max_range)
     levels = np.rint(np.minimum(echo, 1) * receiver.levels)
     return ranges, levels * (sensor.intensity_max / receiver.levels), detected

@@ -1,5 +1,6 @@
 """Roads, junctions and what stands along them."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,7 @@ def carriageway(plot: Plot, road: Road, busy: float, heavy: float = 0.1) -> np.n
     rng = plot.rng
     plot.paint(WHOLE, (-road.kerb, road.kerb), Material.ASPHALT)
     plot.lift(WHOLE, (-road.kerb, 0, road.kerb), (0, 0.015 * road.kerb, 0))
+    plot.roughen(WHOLE, (-300, -200), 0.012)  # No road is quite flat.
     lines = road.median + road.lane * np.arange(road.lanes + 1)
     period = plot.pick((6, 10, 12))
     for d in {*lines, *-lines} if road.lanes else ():
@@ -64,24 +66,36 @@ def route(plot: Plot, d: float, sway: float) -> np.ndarray:
     return np.array([plot.s, d + sway * plot.wander(12)])[:, MARGIN:-MARGIN]
 
 
-def stretches(plot: Plot, side: int, road: Road, block: Span, streets: float) -> list[Span]:
-    """Cuts one side of the road into stretches; that share of the cuts are side streets."""
-    spans, start = [], WHOLE[0]
-    while start < LENGTH:
-        end = start + plot.rng.uniform(*block)
-        spans.append((start, end))
-        start = end + plot.chance(streets) * plot.rng.uniform(1, 1.6) * min(2 * road.edge, 13)
-    for (_, end), (start, _) in zip(spans, spans[1:], strict=False):  # noqa: RUF007
-        if start > end:
-            side_street(plot, (end, start), side, road)
-    return spans
+def stretches(plot: Plot, block: Span) -> list[Span]:
+    """Cuts the whole road into stretches whose lengths lie in `block`."""
+    lengths = plot.rng.uniform(*block, int(LENGTH / block[0]) + 1)
+    cuts = (WHOLE[0] + lengths.cumsum()).tolist()
+    return list(itertools.pairwise([WHOLE[0], *(s for s in cuts if s < LENGTH - 20), WHOLE[1]]))
+
+
+def frontages(plot: Plot, road: Road, block: Span, share: float) -> dict[int, list[Span]]:
+    """Lays side streets between that share of the stretches, and returns the rest of each side.
+
+    Where both sides have a street at the same cut, they make a crossroads.
+    """
+    spans = stretches(plot, block)
+    widths = plot.rng.uniform(1, 1.7, len(spans)) * min(2 * road.edge, 17)
+    sides: dict[int, list[Span]] = {-1: [], 1: []}
+    for (start, end), width in zip(spans, widths, strict=True):
+        for side, kept in sides.items():
+            street = plot.chance(share) and end - start > width + 15
+            if street:
+                side_street(plot, (start, start + width), side, road)
+            kept.append((start + street * width, end))
+    return sides
 
 
 def side_street(plot: Plot, s: Span, side: int, road: Road) -> None:
     """A street that leaves the road between those s, with a few cars in it."""
     plot.paint(s, (side * road.kerb, side * 200), Material.ASPHALT)
     across = plot.row((road.edge + 3, 70), 0, 6, plot.rng.uniform(0, 0.5)).s
-    cars(plot, Spots(np.full(len(across), s[0] + 1.3), side * across, np.pi / 2))
+    lanes = np.linspace(s[0] + 1.3, s[1] - 1.3, max(1, int((s[1] - s[0]) / 4)))
+    cars(plot, Spots(plot.rng.choice(lanes, len(across)), side * across, np.pi / 2))
     if road.lanes and road.pavement > 2:
         for d in np.arange(0.3, road.kerb - 0.5, 0.9):
             plot.paint((s[0] - 4, s[0] - 1), (side * d, side * (d + 0.45)), Material.MARKING)

@@ -58,9 +58,10 @@ def solid_surface(
     glass, pane = _windows(along / spacing, metres[2] / storey, share)
     rays, pane = rays.take(walls[glass]), pane[glass]
     # Behind some panes a beam finds a blind; behind the rest, the room or the seats, if anything.
-    clear = pane > -0.3
+    clear = pane > -0.5
     ranges[rays] += 0.12 + clear * np.abs(pane) * storey[glass]
     material[rays] = np.where(clear, Material.GLASS, Material.CLOTH)
+    tint[rays] = np.exp(-0.7 * np.abs(pane))
     return Surface(ranges, incidence, material, tint)
 
 
@@ -68,10 +69,11 @@ def _windows(bay: np.ndarray, floor: np.ndarray, share: np.ndarray) -> tuple[np.
     """Whether points of a wall, in bays and floors, are glass; and a normal number per pane."""
     across, up = np.floor(bay), np.floor(floor)
     glass = (np.abs(bay - across - 0.5) < share / 2) & (np.abs(floor - up - 0.55) < share / 2.2)
-    return glass, noise.texel(noise.fractal(0.0), up + share * 5000, across)
+    return glass, noise.lookup(noise.fractal(0.0), up + share * 5000, across)
 
 
 def grain(points: np.ndarray) -> np.ndarray:
-    """Noise of unit variance that is fixed to points (3, N) of the world, in cells of 3 cm."""
-    x, y, z = points * np.float32(1 / 0.03)
-    return noise.texel(noise.fractal(1.0), x + 0.8 * z, y - 0.6 * z)
+    """Noise of unit variance that is fixed to points (3, N) of the world."""
+    volume = noise.fractal(2.0, noise.VOLUME)
+    fine, coarse = (noise.lookup(volume, *(points * (1 / cell))) for cell in (0.03, 0.23))
+    return 0.8 * fine + 0.6 * coarse

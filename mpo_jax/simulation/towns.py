@@ -34,12 +34,13 @@ def residential(rng: np.random.Generator) -> Site:
     road, housing = _neighbourhood(plot)
     route = streets.carriageway(plot, road, busy=rng.uniform(0, 0.12), heavy=0.05)
     kind = vegetation.flora(plot, (6, 14))
-    parked, avenue = rng.uniform(0.1, 0.85), road.pavement > 1.6 and plot.chance(0.55)
+    parked, avenue = rng.uniform(0.1, 0.85), road.pavement > 1.6 and plot.chance(0.65)
+    frontages = streets.frontages(plot, road, (40, 100), share=0.6)
     hillside = plot.pick((0.0, rng.normal(0, 0.08)))
     for side in (-1, 1):
         edge = side * road.edge
         plot.lift(WHOLE, (edge, edge + side * 100), (0, side * hillside * 100))
-        for s in streets.stretches(plot, side, road, (35, 100), streets=0.7):
+        for s in frontages[side]:
             streets.pavement(plot, s, side, road)
             streets.kerbside_cars(plot, s, side, road, parked * rng.uniform(0.4, 1.2))
             match plot.pick(("houses", "park", "woods", "flats", "shop"), (84, 5, 4, 4, 3)):
@@ -57,8 +58,10 @@ def residential(rng: np.random.Generator) -> Site:
                     parking.forecourt(plot, s, edge)
             if avenue:
                 verge = plot.row(s, side * (road.kerb + 0.6), rng.uniform(8, 16), 0.75, jitter=2)
-                vegetation.trees(plot, verge, kind._replace(conifers=0), boughs=5)
+                mature = kind._replace(conifers=0, height=1.2 * kind.height)
+                vegetation.trees(plot, verge, mature, boughs=5)
         streets.signs(plot, WHOLE, side * (road.kerb + 0.2), 90)
+        streets.clutter(plot, WHOLE, (edge, edge + side * 2), 0.02)
         vehicles.walkers(plot, (side * road.kerb, edge + side * 0.1), rng.uniform(0, 0.005))
     if road.keep > 0 or plot.chance(0.3):
         streets.power_line(plot, WHOLE, plot.pick((-1, 1)) * (road.kerb + 0.1))
@@ -70,7 +73,7 @@ def residential(rng: np.random.Generator) -> Site:
 def urban(rng: np.random.Generator) -> Site:
     """From a narrow street between old blocks to a boulevard between towers."""
     plot = Plot(rng, bends=rng.choice((0.01, 0.05, 0.15)), grade=rng.choice((0.003, 0.01, 0.025)))
-    lanes = plot.pick((0, 1, 2, 3), (1.5, 3, 4, 1.5))
+    lanes = plot.pick((0, 1, 2, 3), (2, 3.5, 3, 1.5))
     road = Road(
         lanes,
         lane=rng.uniform(2.9, 3.5) if lanes else rng.uniform(1.9, 2.8),
@@ -83,13 +86,15 @@ def urban(rng: np.random.Generator) -> Site:
     kind = vegetation.flora(plot, (6, 13))._replace(conifers=0, bare=0.35)
     storeys, gaps = rng.uniform(3, 6 + 2 * lanes), plot.pick((0.05, 0.25, 0.7), (3, 3, 2))
     avenue, railed = plot.chance(0.3 + 0.2 * lanes), plot.chance(0.35)
+    frontages = streets.frontages(plot, road, (50, 120), share=0.8)
+    openness = plot.pick((1, 5), (3, 1))  # A business park or a campus has room to spare.
     parked, crowd = rng.uniform(0.3, 0.95), rng.uniform(0.003, 0.03)
     for side in (-1, 1):
         edge, verge = side * road.edge, side * (road.kerb + 0.6)
-        for s in streets.stretches(plot, side, road, (40, 110), streets=0.85):
+        for s in frontages[side]:
             streets.pavement(plot, s, side, road)
             streets.kerbside_cars(plot, s, side, road, parked)
-            match plot.pick(("blocks", "square", "park", "store"), (82, 7, 5, 6)):
+            match plot.pick(("blocks", "square", "park", "store"), (82 / openness, 8, 5, 5)):
                 case "blocks":
                     buildings.blocks(plot, s, edge, storeys, gaps)
                 case "square":
@@ -100,7 +105,7 @@ def urban(rng: np.random.Generator) -> Site:
                     vehicles.people(plot, plot.scatter(s, (edge, back), crowd / 3))
                 case "park":
                     vegetation.meadow(plot, s, edge, kind)
-                    buildings.blocks(plot, s, edge + side * 45, storeys, gaps)
+                    buildings.blocks(plot, s, edge + side * rng.uniform(15, 45), storeys, gaps)
                 case _:
                     parking.forecourt(plot, s, edge)
             if avenue and plot.chance(0.8):
@@ -113,9 +118,10 @@ def urban(rng: np.random.Generator) -> Site:
             streets.signs(plot, s, verge, 30)
             streets.clutter(plot, s, (verge, edge), 0.02)
         vehicles.walkers(plot, (verge, edge - side * 0.4), crowd)
+        vehicles.cyclists(plot, side * (road.kerb - road.shoulder), rng.uniform(0, 0.15))
     if road.median:
-        for s in streets.stretches(plot, 1, road._replace(pavement=0), (50, 120), streets=0):
-            island = s[0] + 10, s[1] - 10
+        for s in frontages[1]:
+            island = s[0] + 4, s[1] - 4
             plot.paint(island, (0.3 - road.median, road.median - 0.3), Material.GRASS)
             vegetation.bushes(plot, plot.row(island, 0, 1.2, 0.8), 1.0, density=4)
             vegetation.trees(plot, plot.row(island, 0, 12, 0.8 * avenue), kind)

@@ -27,7 +27,7 @@ class Flora(NamedTuple):
 def flora(plot: Plot, height: Span) -> Flora:
     """Draws a site's trees."""
     rng = plot.rng
-    leafiness = rng.uniform(0.1, 0.3) if plot.chance(0.2) else rng.uniform(0.5, 1.4)
+    leafiness = rng.uniform(0.08, 0.25) if plot.chance(0.25) else rng.uniform(0.35, 1.1)
     conifers = plot.pick((0.0, 0.2, 0.85), (4, 4, 2))
     return Flora(rng.uniform(*height), conifers, leafiness, rng.uniform(0.2, 0.45))
 
@@ -37,11 +37,11 @@ def trees(plot: Plot, at: Spots, kind: Flora, boughs: int = 4) -> None:
     rng, n = plot.rng, at.n
     height = kind.height * rng.uniform(0.55, 1.3, n)
     conifer = rng.random(n) < kind.conifers
-    spread = np.minimum(height * rng.uniform(0.45, 0.8, n), rng.uniform(6, 10, n))
+    spread = np.minimum(height * rng.uniform(0.5, 0.9, n), rng.uniform(7, 12, n))
     spread *= np.where(conifer, 0.6, 1)
-    bare = np.maximum(height * kind.bare * rng.uniform(0.7, 1.3, n), np.minimum(2.2, height / 2))
-    girth, lean = height * rng.uniform(0.014, 0.034, n) + 0.04, rng.normal(0, 0.05, n)
-    density = np.where(conifer, 1.0, kind.leafiness) * rng.uniform(0.6, 1.4, n)
+    bare = np.maximum(height * kind.bare * rng.uniform(0.7, 1.3, n), np.minimum(2.4, height / 3))
+    girth, lean = height * rng.uniform(0.014, 0.034, n) + 0.04, rng.normal(0, 0.015 + 0.6 / height)
+    density = np.where(conifer, 0.7, kind.leafiness) * rng.uniform(0.6, 1.4, n)
     at = at._replace(yaw=rng.uniform(0, 2 * np.pi, n))
     trunk = girth, girth, 1.1 * height
     plot.add(at, trunk, Material.BARK, base=-0.25 * height, x=-0.25 * height * lean,
@@ -85,18 +85,25 @@ def woods(plot: Plot, s: Span, edge: float, kind: Flora, thickness: float = 1.0)
         return plot.scatter(s, (edge + side * near, edge + side * far), density)
 
     plot.paint(s, (edge + side * 0.5, side * 200), Material.LITTER)
-    plot.roughen(s, (edge, edge + side * 5), rng.uniform(0.1, 0.5))
-    stems = thickness * rng.uniform(0.35, 0.8) / kind.height
+    plot.roughen(s, (edge, edge + side * 5), rng.uniform(0.1, 0.6))
+    stems = thickness * rng.uniform(0.35, 1.1) / kind.height
     trees(plot, band(0.5, 9, stems), kind, boughs=3)
     trees(plot, band(9, 28, stems), kind, boughs=0)
     trees(plot, band(28, 60, stems / 4), kind._replace(bare=0.1), boughs=0)
 
-    undergrowth = thickness * plot.pick((0.1, 0.5, 1.0, 1.8))
-    young = kind._replace(height=rng.uniform(3, 7), bare=0.25)
-    trees(plot, band(0.6, 14, 0.04 * undergrowth), young, boughs=0)
-    leafiness = 0.6 + 1.5 * kind.leafiness
-    bushes(plot, band(0.3, 7, 0.15 * undergrowth), rng.uniform(0.6, 1.1), leafiness)
+    undergrowth = plot.pick((0.15, 0.5, 1.0, 2.0), (2, 3, 3, 2))
+    young = kind._replace(height=rng.uniform(3, 7), bare=0.2)
+    trees(plot, band(0.7, 5, 0.08 * undergrowth), young, boughs=2)
+    trees(plot, band(5, 16, 0.04 * undergrowth * thickness), young, boughs=0)
+    leafiness = 0.35 + kind.leafiness
     bushes(plot, band(1.5, 22, 0.02 * undergrowth), rng.uniform(1.6, 3.2), leafiness)
+    # Light reaches the ground beside a way, so shrubs and herbs crowd along it.
+    shrubs = rng.uniform(1.2, 3.5)
+    bushes(plot, band(0.45 * shrubs, 3 + shrubs, 0.2 * undergrowth / shrubs), shrubs, leafiness)
+    herbs = band(0, 7, rng.uniform(0.03, 0.4))
+    across, tall = rng.uniform(0.5, 2, herbs.n), rng.uniform(0.1, rng.uniform(0.3, 1), herbs.n)
+    plot.add(herbs, (across, across, 2 * tall), Material.LEAVES, base=-tall, rounded=True,
+             density=2.5)  # fmt: skip
     rocks(plot, band(0.8, 12, rng.uniform(0, 0.01)), 0.8)
     logs = band(3, 15, 0.004)
     plot.add(logs, (rng.uniform(2, 6, logs.n), 0.3, 0.3), Material.BARK, rounded=True, sloped=True)

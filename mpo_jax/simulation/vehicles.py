@@ -25,9 +25,10 @@ def cars(plot: Plot, at: Spots) -> None:
     types = rng.choice(len(_BODIES), n, p=(0.14, 0.26, 0.26, 0.2, 0.1, 0.04))
     length, width, height, waist, cabin, shift, taper = _BODIES[types].T
     length = length * rng.uniform(0.94, 1.04, n)
-    tint = rng.choice((0.12, 0.4, 1.0, 2.2), n)
-    paint = Material.CAR_PAINT
-    plot.add(at, (length, width, waist - 0.22), paint, base=0.22, taper=(0.07, 0.06), tint=tint,
+    tint = rng.choice((0.35, 1.0, 2.2), n)
+    paint = np.where(rng.random(n) < 0.25, Material.BLACK_PAINT, Material.CAR_PAINT)
+    plot.add(at, (length, width * 0.94, 0.45), paint, base=0.22, tint=tint, sloped=True)
+    plot.add(at, (length * 0.95, width, waist - 0.4), paint, base=0.4, taper=(0.1, 0.07), tint=tint,
              sloped=True)  # fmt: skip
     plot.add(at, (length * cabin, width * 0.93, height - waist), paint, x=length * shift,
              base=waist, taper=(taper, 0.22), tint=tint, sloped=True,
@@ -59,6 +60,13 @@ def people(plot: Plot, at: Spots) -> None:
                  base=-0.05, lean=-side * stride, rounded=True)  # fmt: skip
     plot.add(at, (0.32, 0.54, 0.48 * tall), Material.CLOTH, base=0.41 * tall, rounded=True)
     plot.add(at, (0.2, 0.18, 0.26), Material.CLOTH, base=tall - 0.26, rounded=True)
+
+
+def cyclists(plot: Plot, d: float, share: float) -> None:
+    """Riders along a line; `share` as for `traffic`."""
+    at = plot.row((0, LENGTH), d, 15, share, jitter=6)._replace(speed=plot.rng.uniform(0.3, 0.6))
+    people(plot, at)
+    plot.add(at, (1.75, 0.12, 0.9), Material.METAL, density=5.0)
 
 
 def traffic(plot: Plot, d: float, speed: float, share: float, heavy: float) -> None:
