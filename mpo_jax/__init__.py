@@ -15,6 +15,7 @@ _EXPORTS = {
     "load": "mpo_jax.runs.model",
     "project": "mpo_jax.geometry.projection",
     "read_scan": "mpo_jax.scans.read",
+    "read_scans": "mpo_jax.scans.read",
     "train": "mpo_jax.experiment.train",
 }
 __all__ = sorted(_EXPORTS)

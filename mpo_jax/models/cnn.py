@@ -1,0 +1,47 @@
+"""The network of Nakashima et al. (2017), Table I."""
+
+from collections.abc import Callable
+
+import flax.linen as nn
+import jax
+
+from mpo_jax.models.initializers import initializers
+from mpo_jax.models.layers import ConvPool, each_image
+
+Activation = Callable[[jax.Array], jax.Array]
+
+
+class Features(nn.Module):
+    """The first four rows of Table I: (N, H, W, C) panoramas to (N, H / 4, W / 4, 32) maps."""
+
+    init_like: str = "flax"
+    relu: Activation = nn.relu
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        for name in ("conv1", "conv2"):
+            layer = ConvPool(32, name=name, **initializers(self.init_like, 9 * x.shape[-1]))
+            x = self.relu(layer(x))
+        return x
+
+
+class CNN(nn.Module):
+    """(N, H, W, C) panoramas to (N, categories) scores before the softmax.
+
+    Attributes:
+      categories: How many there are.
+      init_like: Whose default initialisation to use: "flax" or "torch".
+      relu: The activation. Guided backpropagation swaps in one with another gradient.
+    """
+
+    categories: int
+    init_like: str = "flax"
+    relu: Activation = nn.relu
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
+        x = each_image(Features(self.init_like, self.relu, name="features"), x)
+        x = x.reshape(len(x), -1)
+        x = nn.Dense(128, name="hidden", **initializers(self.init_like, x.shape[-1]))(x)
+        x = self.relu(nn.Dropout(0.5, deterministic=not train)(x))
+        return nn.Dense(self.categories, name="scores", **initializers(self.init_like, 128))(x)

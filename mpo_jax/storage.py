@@ -1,0 +1,94 @@
+"""Writing files so that a reader finds the old one or the whole new one, never a part."""
+
+import contextlib
+import csv
+import hashlib
+import json
+import os
+import uuid
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mpo_jax.errors import InputError
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a hidden path with the same suffix, which takes the place of `path` on success."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Writes UTF-8, all or nothing."""
+    with replacing(path) as partial:
+        partial.write_text(text, "utf-8", "backslashreplace")
+
+
+def write_json(path: Path, value: Any) -> None:
+    """Writes indented JSON, all or nothing."""
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path, newest_format: int) -> dict[str, Any]:
+    """Reads an object whose "format" this release understands."""
+    try:
+        stored: dict[str, Any] = json.loads(path.read_bytes())
+        too_new = stored["format"] > newest_format
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: damaged, or not written by mpo-jax ({error})") from error
+    if too_new:
+        raise InputError(f"{path}: format {stored['format']} needs a later release of mpo-jax")
+    return stored
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Streams rows to a CSV file, all or nothing."""
+    with (
+        replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(map(_inert, header))
+        writer.writerows(map(_inert, row) for row in rows)
+
+
+def _inert(cell: object) -> object:
+    """Keeps a spreadsheet from running text as a formula."""
+    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if is_formula else cell
+
+
+def fingerprint(value: Any) -> str:
+    """A short digest of JSON values."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Writes an .npz file, all or nothing."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Reads an .npz file. Pickled objects are refused."""
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: is missing or damaged ({type(error).__name__})") from error

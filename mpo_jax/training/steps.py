@@ -1,0 +1,133 @@
+"""The compiled parts of training a network, with each batch sharded over all local devices."""
+
+import functools
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import lax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from mpo_jax.geometry.augment import augment
+from mpo_jax.models.layers import BATCH_AXIS
+from mpo_jax.training.settings import TrainSettings
+
+Variables = dict[str, Any]
+
+
+class TrainState(NamedTuple):
+    """What a step changes."""
+
+    variables: Variables
+    optimizer: optax.OptState
+
+
+class Batches(NamedTuple):
+    """A few steps' scans. The arrays keep one shape, so that every call shares one compilation.
+
+    Attributes:
+      rows: (capacity, batch) indices into the dataset.
+      weights: (capacity, batch) 1 for a scan and 0 for padding.
+      count: How many of the batches are in use.
+    """
+
+    rows: np.ndarray
+    weights: np.ndarray
+    count: int
+
+
+def device_mesh() -> Mesh:
+    """All local devices along the batch axis."""
+    return Mesh(np.array(jax.local_devices()), (BATCH_AXIS,))
+
+
+def replicate(tree: Any) -> Any:
+    """Puts arrays on every device. A CPU uses an aligned NumPy array where it lies."""
+    return jax.device_put(tree, NamedSharding(device_mesh(), PartitionSpec()))
+
+
+def make_optimizer(settings: TrainSettings) -> optax.GradientTransformation:
+    """AdamW, or Adam on the loss plus weight_decay / 2 x the sum of squared weights."""
+    if settings.optimizer == "adamw":
+        return optax.adamw(settings.learning_rate, weight_decay=settings.weight_decay)
+    return optax.chain(
+        optax.add_decayed_weights(settings.weight_decay), optax.adam(settings.learning_rate)
+    )
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def create_train_state(
+    network: nn.Module, settings: TrainSettings, shape: tuple[int, ...], key: jax.Array
+) -> TrainState:
+    """Initial weights for (rows, columns, channels) images, and the optimizer's empty moments."""
+    variables = dict(network.init(key, jnp.zeros((1, *shape))))
+    return TrainState(variables, make_optimizer(settings).init(variables["params"]))
+
+
+def train_step(
+    network: nn.Module,
+    settings: TrainSettings,
+    state: TrainState,
+    images: jax.Array,
+    labels: jax.Array,
+    weights: jax.Array,
+    key: jax.Array,
+) -> tuple[TrainState, jax.Array]:
+    """One update on equation 1. Also returns the batch's summed loss and its correct scans."""
+    augment_key, dropout_key = jax.random.split(key)
+    if settings.augment:
+        images = augment(augment_key, images)
+
+    def loss(params: Any) -> tuple[jax.Array, jax.Array]:
+        scores = network.apply({"params": params}, images, True, rngs={"dropout": dropout_key})
+        total = jnp.sum(weights * optax.softmax_cross_entropy_with_integer_labels(scores, labels))
+        correct = jnp.sum(weights * (jnp.argmax(scores, axis=-1) == labels))  # type: ignore[arg-type]
+        return total / weights.sum(), jnp.stack([total, correct])
+
+    params = state.variables["params"]
+    grads, sums = jax.grad(loss, has_aux=True)(params)
+    updates, moments = make_optimizer(settings).update(grads, state.optimizer, params)
+    return TrainState({"params": optax.apply_updates(params, updates)}, moments), sums
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=2)
+def train_batches(
+    network: nn.Module,
+    settings: TrainSettings,
+    state: TrainState,
+    images: jax.Array,
+    labels: jax.Array,
+    batches: Batches,
+    key: jax.Array,
+    first_step: int,
+) -> tuple[TrainState, jax.Array]:
+    """Several steps in one call, which allocates its working memory only once."""
+
+    def step(i: jax.Array, carry: tuple[TrainState, jax.Array]) -> tuple[TrainState, jax.Array]:
+        rows, step_key = batches.rows[i], jax.random.fold_in(key, first_step + i)
+        batch = (_sharded(array) for array in (images[rows], labels[rows], batches.weights[i]))
+        state, sums = train_step(network, settings, carry[0], *batch, step_key)  # type: ignore[call-arg]
+        return state, carry[1] + sums
+
+    return lax.fori_loop(0, batches.count, step, (state, jnp.zeros(2)))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def score_batches(
+    network: nn.Module, variables: Variables, images: jax.Array, batches: Batches
+) -> jax.Array:
+    """(capacity, batch, categories) scores before the softmax."""
+
+    def step(i: jax.Array, scores: jax.Array) -> jax.Array:
+        return scores.at[i].set(network.apply(variables, _sharded(images[batches.rows[i]])))
+
+    return lax.fori_loop(
+        0, batches.count, step, jnp.zeros((*batches.rows.shape, network.categories))
+    )
+
+
+def _sharded(batch: Any) -> jax.Array:
+    return lax.with_sharding_constraint(batch, PartitionSpec(BATCH_AXIS))
