@@ -1,0 +1,1 @@
+"""The mpo_dense dataset."""

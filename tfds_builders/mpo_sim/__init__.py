@@ -1,0 +1,1 @@
+"""The mpo_sim dataset."""

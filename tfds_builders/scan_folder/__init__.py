@@ -1,0 +1,1 @@
+"""The scan_folder dataset."""
