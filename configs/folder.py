@@ -1,0 +1,14 @@
+"""Your own scans, with any categories and any mix of sensors.
+
+python main.py --config=configs/folder.py --fold=all --config.data.path=DIR
+"""
+
+from ml_collections import ConfigDict
+
+from mpo_jax.experiment.config import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config("scan_folder/default")
+    config.train.learning_rate = 1e-3
+    return config

@@ -1,0 +1,15 @@
+"""`dense_paper` on simulated scans. docs/results.md has the result to expect.
+
+python main.py --config=configs/sim_dense_paper.py --fold=all
+"""
+
+from ml_collections import ConfigDict
+
+from mpo_jax.experiment.config import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config("mpo_sim/dense")
+    config.model.init = "torch"
+    config.train.optimizer = "adam_l2"
+    return config

@@ -1,0 +1,51 @@
+"""Text for the terminal. Notes and progress bars go to standard error, results to standard output."""
+
+import contextlib
+import sys
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+
+from mpo_jax.progress import Progress
+
+
+class Console(Progress):
+    """Draws bars on a terminal. In a log file, a long task leaves a line every half minute."""
+
+    def note(self, text: str) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(printable(text), sys.stderr)
+
+    @contextlib.contextmanager
+    def task(self, title: str, total: int | None, unit: str) -> Iterator[Callable[[int], object]]:
+        from tqdm import tqdm
+
+        wait = 0.2 if sys.stderr.isatty() else 30
+        options = {"delay": wait, "mininterval": wait, "maxinterval": 60, "leave": False}
+        with tqdm(desc=title, total=total, unit=unit, dynamic_ncols=True, **options) as bar:
+            yield bar.update
+
+
+def printable(text: str) -> str:
+    """One line, in which a name's control characters cannot act on the terminal."""
+    unsafe = ("Cc", "Cs", "Zl", "Zp")
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in unsafe else c for c in text)
+
+
+def table(rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
+    """Aligned columns: the first few to the left, the others to the right."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+        padded = (
+            cell + gap if i < text_columns else gap + cell
+            for i, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+        )
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

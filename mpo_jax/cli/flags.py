@@ -1,0 +1,85 @@
+"""Flags that several commands share."""
+
+import argparse
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mpo_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from mpo_jax.experiment.config import Experiment
+    from mpo_jax.geometry.mount import Mount
+    from mpo_jax.runs.model import Model
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    """--config. The parser itself collects each --config.KEY=VALUE as `changes`."""
+    parser.add_argument(
+        "--config",
+        required=True,
+        help="a shipped config (demo, sparse, dense, folder, ...) or a file; change any of its "
+        "settings with --config.KEY=VALUE, as in --config.train.batch_size=32",
+    )
+
+
+def experiment(flags: argparse.Namespace) -> "Experiment":
+    """The checked config."""
+    from mpo_jax.experiment.config import Experiment, get_config
+
+    return Experiment.of(get_config(flags.config, flags.changes))
+
+
+def add_sensor(parser: argparse.ArgumentParser) -> None:
+    """The flags that describe the sensor and how it is mounted."""
+    add = parser.add_argument_group("the sensor").add_argument
+    add("--sensor", default="auto", help="a profile or a beam table; by default, worked out")
+    add("--mount", metavar="ROLL,PITCH,YAW", help="its orientation in degrees")
+    add("--height", type=float, metavar="METRES", help="its height above the ground")
+    add("--body", metavar="XMIN,XMAX,YMIN,YMAX,ZMIN,ZMAX", help="the vehicle's box, to mask")
+    add("--topic", help="the PointCloud2 topic, if a recording has several")
+
+
+def mount(flags: argparse.Namespace, usual: "Mount | None" = None) -> "Mount":
+    """The mount that the flags give. What they leave out is as in `usual`."""
+    from mpo_jax.geometry.mount import Mount, make_mount
+
+    usual = usual or Mount()
+    return make_mount(
+        usual.orientation if flags.mount is None else flags.mount,
+        usual.height if flags.height is None else flags.height,
+        usual.body if flags.body is None else flags.body,
+    )
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    """--model."""
+    parser.add_argument(
+        "--model",
+        required=True,
+        type=Path,
+        metavar="RUN",
+        help="a fold's folder, or a run: its final model, else its first fold",
+    )
+
+
+def model(flags: argparse.Namespace) -> "Model":
+    """Loads the model for the sensor that the flags describe, if any, and says which it is."""
+    from mpo_jax.cli.console import Console
+    from mpo_jax.runs.model import load, model_folder
+
+    loaded = load(flags.model)
+    if "sensor" in flags:
+        view = loaded.view.for_prediction(flags.sensor, mount(flags, loaded.view.mount))
+        loaded = dataclasses.replace(loaded, view=view)
+    warning = ", trained on simulated scans only" if loaded.simulated else ""
+    Console().note(f"Model: {model_folder(flags.model)} ({loaded.settings.name}{warning})")
+    return loaded
+
+
+def check_output(output: Path, suffixes: tuple[str, ...], *inputs: Path) -> None:
+    """Refuses an output of another kind, or one that would replace an input."""
+    if output.suffix.lower() not in suffixes:
+        raise InputError(f"{output}: --output must end in {' or '.join(suffixes)}")
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"{output}: is also an input; choose another --output")

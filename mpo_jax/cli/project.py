@@ -1,0 +1,43 @@
+"""Turn a scan into a panorama.
+
+mpo-jax project scan.pcd --output=pano.png
+mpo-jax project scan.pcd --output=pano.npz --sensor=hdl32e --shape=32,384
+"""
+
+import argparse
+from pathlib import Path
+
+from mpo_jax.cli import flags as shared
+from mpo_jax.cli.console import printable
+from mpo_jax.settings import convert
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("scan", type=Path, metavar="SCAN", help="a scan file or a recording")
+    parser.add_argument("--output", required=True, type=Path, help="a .png picture or .npz arrays")
+    parser.add_argument("--shape", default="", metavar="ROWS,COLUMNS", help="by default, its own")
+    parser.add_argument(
+        "--index", type=int, metavar="N", help="which scan or sweep of the file, from 1"
+    )
+    shared.add_sensor(parser)
+
+
+def run(flags: argparse.Namespace) -> None:
+    shared.check_output(flags.output, (".png", ".npz"), flags.scan)
+    shape, mount = convert("--shape", flags.shape, tuple[int, ...]), shared.mount(flags)
+
+    from mpo_jax.data.picking import pick_scan
+
+    scan = pick_scan(flags.scan, flags.index, flags.topic)
+
+    from mpo_jax.geometry.projection import project
+    from mpo_jax.report.pictures import save_panorama
+
+    pano = project(scan, flags.sensor, shape or None, mount=mount)
+    save_panorama(pano, flags.output)
+    print(
+        printable(
+            f"{scan.source}: {len(scan.xyz):,} returns, {pano.dropped:,} of them out of view or "
+            f"range; wrote {pano.depth.shape[0]} x {pano.depth.shape[1]} to {flags.output}"
+        )
+    )

@@ -1,0 +1,141 @@
+"""Fits an experiment's network or SVM on the sets of one fold."""
+
+import contextlib
+import dataclasses
+import functools
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mpo_jax.data.dataset import Dataset
+from mpo_jax.data.examples import Histogram
+from mpo_jax.data.sets import Fold
+from mpo_jax.evaluation.calibration import calibrate, fit_temperature
+from mpo_jax.experiment.config import Experiment
+from mpo_jax.progress import Progress
+from mpo_jax.runs.classifiers import Classifier, NetworkClassifier, SvmClassifier
+from mpo_jax.storage import write_text
+
+if TYPE_CHECKING:
+    from mpo_jax.training.network import Trainer, Training
+
+
+@dataclasses.dataclass(frozen=True)
+class Fitted:
+    """A classifier, and what its fold needs to know about it.
+
+    Attributes:
+      classifier: The network or the SVM.
+      probabilities: Gives (N, categories) for rows of the dataset.
+      rows: The scans that it learnt from.
+      facts: What the fold's result records of the fitting.
+    """
+
+    classifier: Classifier
+    probabilities: Callable[[np.ndarray], np.ndarray]
+    rows: np.ndarray
+    facts: dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Fitter:
+    """Fits any fold. The folds share one copy of the data on the devices."""
+
+    experiment: Experiment
+    dataset: Dataset
+
+    def fit(self, fold: Fold, folder: Path, progress: Progress) -> Fitted:
+        """Resumes from the checkpoint in `folder`, if there is one."""
+        fit = self._fit_network if self.experiment.model.is_network else self._fit_svm
+        return fit(fold, folder, progress)
+
+    @functools.cached_property
+    def _trainer(self) -> "Trainer":
+        from mpo_jax.training.network import Trainer
+
+        experiment, data = self.experiment, self.dataset
+        network = experiment.model.network(len(data.about.categories))
+        return Trainer(network, experiment.train, data.inputs, data.labels, experiment.seed)
+
+    def _fit_network(self, fold: Fold, folder: Path, progress: Progress) -> Fitted:
+        from mpo_jax.runs.checkpoints import Journal
+
+        data, trainer = self.dataset, self._trainer
+        rows, validation = data.rows(fold.train), data.rows(fold.validation)
+
+        def on_epoch(training: "Training") -> None:
+            journal.record(training)
+            progress.note(_epoch_line(folder.name, training))
+
+        with contextlib.closing(Journal(folder)) as journal:
+            training = journal.resume(trainer.start())
+            if training.history:
+                progress.note(f"{folder.name}: resuming after epoch {len(training.history)}")
+            training = trainer.fit(training, rows, validation, on_epoch, progress)
+            journal.record(training, last=True)
+
+        best = training.best
+        temperature = fit_temperature(trainer.scores(best, validation), data.labels[validation])
+        mean = np.mean([data.inputs[row].mean(axis=(0, 1), dtype=float) for row in rows], axis=0)
+        channels = self.experiment.data.channels
+        return Fitted(
+            NetworkClassifier(trainer.network, best, channels, temperature, mean.astype("f4")),
+            lambda rows: calibrate(trainer.scores(best, rows), temperature),
+            rows,
+            {
+                "epochs": len(training.history),
+                "best_epoch": training.best_epoch,
+                "stopped_early": len(training.history) < self.experiment.train.max_epochs,
+            },
+        )
+
+    def _fit_svm(self, fold: Fold, folder: Path, progress: Progress) -> Fitted:
+        from mpo_jax.training.svm import fit_svm
+
+        experiment, data = self.experiment, self.dataset
+        categories = len(data.about.categories)
+        # The search cross-validates over whole sets, so each category needs two of them.
+        counts = np.bincount([data.about.sets[i].category for i in fold.train])
+        rows = data.rows(fold.train if counts.min() > 1 else fold.train + fold.validation)
+        splits = np.array([s.split for s in data.about.sets])[data.sets]
+        with progress.task(f"{folder.name}: search", 100, "%") as advance:
+            shown = 0
+
+            def on_step(done: int, total: int) -> None:
+                nonlocal shown
+                advance(100 * done // total - shown)
+                shown = 100 * done // total
+
+            svm, search = fit_svm(
+                data.inputs,
+                data.labels,
+                splits,
+                rows,
+                categories=categories,
+                dimensions=experiment.model.svd_dimensions,
+                seed=experiment.seed,
+                progress=on_step,
+            )
+        write_text(folder / "metrics.jsonl", json.dumps(search) + "\n")
+        progress.note(
+            f"{folder.name}: C {search['C']:g}, gamma {search['gamma']:.3g}, "
+            f"{search['dimensions']} dimensions, {search['cv_ccr']:.1f}% in the search"
+        )
+        return Fitted(
+            SvmClassifier(Histogram(experiment.model.name, experiment.data.channels), svm),
+            lambda rows: svm.probabilities(data.inputs[rows]),
+            rows,
+            {"epochs": 0, "search": search},
+        )
+
+
+def _epoch_line(fold: str, training: "Training") -> str:
+    last = training.history[-1]
+    return (
+        f"{fold} epoch {last['epoch']:3}: loss {last['train_loss']:.3f}, "
+        f"validation loss {last['validation_loss']:.3f} and CCR {last['validation_ccr']:5.1f}%"
+        f"{' (best)' * (training.best_epoch == last['epoch'])}"
+    )

@@ -1,0 +1,76 @@
+"""Writes a config's simulated scans as raw files."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from mpo_jax.categories import SIMULATED_MARK, UNFINISHED_MARK
+from mpo_jax.data.settings import PRESETS, DataSettings
+from mpo_jax.data.simulated_source import simulated_source
+from mpo_jax.data.source import Job
+from mpo_jax.errors import InputError, check_at_least, check_choice
+from mpo_jax.parallel import ordered_map
+from mpo_jax.progress import SILENT, Progress
+from mpo_jax.simulation.layouts import LAYOUTS, write_scan
+from mpo_jax.storage import write_text
+
+
+def write_simulated(
+    settings: DataSettings,
+    output: Path,
+    layout: str | None = None,
+    full_size: int = 0,
+    progress: Progress = SILENT,
+) -> int:
+    """Fills a new folder, marks it as simulated, and returns the number of scans.
+
+    Args:
+      settings: Simulated data, or MPO's, which stands for the simulated data of its shape.
+      output: An empty folder, or one that the same call has written to.
+      layout: One of `LAYOUTS`; by default, that of the download for the sensor.
+      full_size: How many of the first scans get all the sensor's rays.
+      progress: Told how the work goes.
+    """
+    settings = _simulated_twin(settings)
+    layout = layout or ("dense_ptx" if settings.sensor == "focus3d" else "sparse_pcd")
+    check_choice("--layout", layout, LAYOUTS)
+    check_at_least("--full_size", full_size, 0)
+    if layout == "dense_npy" and settings.sensor != "focus3d":
+        raise InputError("dense_npy stores no angles, so it takes only data.sensor=focus3d")
+    source, full = simulated_source(settings), simulated_source(settings.replace(rays=()))
+    _claim(output, [settings.changes(), source.identity, layout, full_size])
+
+    def jobs() -> Iterator[tuple[str, int, int, Job]]:
+        left = full_size
+        for index, scan_set in enumerate(source.sets):
+            for position, pair in enumerate(zip(source.jobs(index), full.jobs(index), strict=True)):
+                yield source.categories[scan_set.category], scan_set.split, position, pair[left > 0]
+                left -= 1
+
+    def write(work: tuple[str, int, int, Job]) -> None:
+        (scan,) = work[3].scans()
+        write_scan(layout, output, *work[:3], scan)
+
+    with progress.task("simulating", source.size, "scan") as advance:
+        for _ in ordered_map(write, jobs()):
+            advance(1)
+    (output / UNFINISHED_MARK).unlink()
+    return source.size or 0
+
+
+def _simulated_twin(settings: DataSettings) -> DataSettings:
+    if settings.dataset == "mpo_dense":
+        usual, twin = PRESETS["mpo_dense/paper"], PRESETS["mpo_sim/dense"]
+        changes = {k: v for k, v in vars(settings).items() if v != getattr(usual, k)}
+        return twin.replace(**changes)
+    return settings.replace(dataset="mpo_sim")
+
+
+def _claim(output: Path, recipe: object) -> None:
+    """Simulated files must never replace, or mix with, any others."""
+    mark = output / SIMULATED_MARK
+    text = f"These scans are simulated by mpo-jax. They are not MPO.\n{json.dumps(recipe)}\n"
+    if any(output.glob("[!.]*")) and not (mark.is_file() and mark.read_bytes() == text.encode()):
+        raise InputError(f"{output}: already holds other files; choose a new or empty --output")
+    write_text(output / UNFINISHED_MARK, "")
+    write_text(mark, text)

@@ -1,0 +1,106 @@
+"""Saves a network's training as it goes: Orbax checkpoints, metrics.jsonl, TensorBoard events."""
+
+import json
+import time
+from pathlib import Path
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+from tensorboardX import SummaryWriter
+
+from mpo_jax.errors import InputError
+from mpo_jax.storage import write_text
+from mpo_jax.training.network import Training
+from mpo_jax.training.steps import replicate
+
+FORMAT = 1
+
+# Training runs this many times as long as a save took before the next one. An epoch that is lost
+# to a kill is repeated exactly, so this costs only time.
+_WORK_BETWEEN_SAVES = 30
+
+
+class Journal:
+    """The record of one fold's training."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=1,
+            cleanup_tmp_directories=True,
+            enable_async_checkpointing=False,
+        )
+        self._manager = ocp.CheckpointManager(folder.resolve() / "checkpoints", options=options)
+        self._next_save = 0.0
+        # The events are written anew from the history, so that each epoch shows once.
+        for events in folder.glob("events.out.tfevents.*"):
+            events.unlink()
+        self._events, self._logged = SummaryWriter(str(folder.resolve())), 0
+
+    def close(self) -> None:
+        """Finishes writing."""
+        self._events.close()
+        self._manager.close()
+
+    def resume(self, fresh: Training) -> Training:
+        """The last checkpoint, or `fresh` if there is none."""
+        if (epoch := self._manager.latest_step()) is None:
+            return fresh
+        expected = _arrays(fresh)
+        place = self._manager.directory / str(epoch)
+        try:
+            stored = self._manager.restore(
+                epoch,
+                args=ocp.args.Composite(
+                    arrays=ocp.args.StandardRestore(expected), log=ocp.args.JsonRestore()
+                ),
+            )
+            if stored.log["format"] > FORMAT:
+                raise InputError(f"{place}: this checkpoint needs a later release of mpo-jax")
+            for name, array in expected.items():
+                if stored.arrays[name].shape != array.shape:
+                    raise ValueError(f"{name} has another shape")
+        except InputError:
+            raise
+        except Exception as error:  # Orbax and TensorStore raise many kinds.
+            raise InputError(
+                f"{place}: the checkpoint is damaged; delete that folder to train the fold anew"
+            ) from error
+        structure = jax.tree.structure((fresh.state, fresh.best))
+        state, best = replicate(structure.unflatten(stored.arrays[name] for name in expected))
+        return Training(state, best, tuple(stored.log["history"]))
+
+    def record(self, training: Training, last: bool = False) -> None:
+        """Brings the logs up to this epoch, and saves a checkpoint if one is due."""
+        epoch, started = len(training.history), time.monotonic()
+        if (last or started >= self._next_save) and epoch != self._manager.latest_step():
+            self._save(epoch, training)
+            self._next_save = started + _WORK_BETWEEN_SAVES * (time.monotonic() - started)
+        lines = (json.dumps(record) + "\n" for record in training.history)
+        write_text(self._folder / "metrics.jsonl", "".join(lines))
+        for record in training.history[self._logged :]:
+            for key in record.keys() - {"epoch"}:
+                self._events.add_scalar(key.replace("_", "/"), record[key], int(record["epoch"]))
+        self._events.flush()
+        self._logged = epoch
+
+    def _save(self, epoch: int, training: Training) -> None:
+        content = ocp.args.Composite(
+            arrays=ocp.args.StandardSave(_arrays(training)),
+            log=ocp.args.JsonSave({"format": FORMAT, "history": training.history}),
+        )
+        try:
+            self._manager.save(epoch, args=content, force=True)
+        except ValueError as error:  # How TensorStore reports a full disk.
+            cause = str(error).split("[")[0].strip()
+            raise OSError(0, f"cannot save a checkpoint ({cause})", self._folder) from error
+
+
+def _arrays(training: Training) -> dict[str, np.ndarray]:
+    """Every array by its path, which keeps Optax's classes out of the stored format."""
+    tree = {"0_state": training.state, "1_best": training.best}
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="-")[2:]: np.asarray(leaf)
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
