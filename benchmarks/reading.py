@@ -66,8 +66,10 @@ def compare_ptx(folder: Path) -> None:
 def compare_pcd(folder: Path, encoding: str) -> None:
     pypcd4 = require("pypcd4", "peers")
     path = folder / f"{encoding}.pcd"
-    cloud = pypcd4.PointCloud.from_xyzi_points(random_points(SWEEP_POINTS))
-    cloud.save(path, pypcd4.Encoding(encoding))
+    points = random_points(SWEEP_POINTS)
+    points[:, 3] = np.round(255 * points[:, 3])  # Else it would not compress, and be stored plain.
+    pypcd4.PointCloud.from_xyzi_points(points).save(path, pypcd4.Encoding(encoding))
+    assert f"DATA {encoding}\n".encode() in path.read_bytes()
 
     def returns_by_pypcd4() -> np.ndarray:
         points = pypcd4.PointCloud.from_path(path).numpy(("x", "y", "z", "intensity"))

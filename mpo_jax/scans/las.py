@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -27,12 +28,15 @@ def read(path: Path) -> Iterator[Scan]:
             raise InputError("not a LAS file: it does not begin with 'LASF'")
         limits.check_holds(max(points_at, records * _RECORD_HEADER_BYTES), size, "bytes of header")
         file.seek(0)
-        reader = laspy.open(file, closefd=False, read_evlrs=False)
+        reader = laspy.open(
+            file, closefd=False, read_evlrs=False, laz_backend=laspy.LazBackend.Lazrs
+        )
         count = reader.header.point_count
         limits.check_points(count)
         if reader.header.are_points_compressed:
             require("lazrs", "las")
             limits.check_unpacked(count * reader.header.point_format.size, size)
+            _check_chunk_table(file, points_at, size)
         else:
             limits.check_holds(count * reader.header.point_format.size, size - points_at)
         blocks = [
@@ -42,3 +46,20 @@ def read(path: Path) -> Iterator[Scan]:
     columns = np.concatenate([np.empty((4, 0), np.float32), *blocks], axis=1)
     limits.check_holds(count, columns.shape[1], "points")
     yield scan_from_columns(list(columns), str(path))
+
+
+def _check_chunk_table(file: IO[bytes], points_at: int, size: int) -> None:
+    """lazrs allocates for every chunk that the table claims, and aborts the process on failure."""
+
+    def integer_at(position: int, layout: str) -> int:
+        file.seek(position)
+        return struct.unpack(layout, limits.read_exactly(file, struct.calcsize(layout)))[0]
+
+    table = integer_at(points_at, "<q")
+    if table <= points_at:  # A writer that cannot seek puts the table's position last.
+        table = integer_at(size - 8, "<q")
+    if not points_at < table <= size - 8 or integer_at(table + 4, "<I") > size // 16:
+        raise InputError(
+            "truncated or damaged: the table of its compressed chunks is not at its end"
+        )
+    file.seek(points_at)

@@ -63,3 +63,11 @@ def test_e57_scans_come_without_pose_or_invalid_points(e57_file, points, assert_
 def test_damaged_e57_is_refused_and_left_in_place(e57_file, write, assert_refused):
     assert_refused(write("a.e57", e57_file.read_bytes()[:-2048]), "truncated")
     assert e57_file.exists()
+
+
+@pytest.mark.parametrize("las_file", ["a.laz"], indirect=True)
+def test_a_laz_that_claims_billions_of_chunks_is_refused(las_file, write, assert_refused):
+    content = bytearray(las_file.read_bytes())
+    (table,) = struct.unpack_from("<q", content, *struct.unpack_from("<I", content, 96))
+    struct.pack_into("<I", content, table + 4, 2**32 - 1)
+    assert_refused(write("a.laz", content), "compressed chunks")
