@@ -25,6 +25,14 @@ def count_columns(turns: np.ndarray, usual: int) -> int | None:
     return next((n for n in (usual, *_OUSTER_MODES) if abs(columns / n - 1) < 1e-3), round(columns))
 
 
+def bunched(positions: np.ndarray) -> bool:
+    """Whether firings often take the azimuth of the one before, as some drivers make them do."""
+    gaps = np.diff(np.sort(positions))
+    after_repeats = gaps[1:][gaps[:-1] < 0.5]
+    skips = int(np.count_nonzero(after_repeats > 1.5))
+    return skips > max(0.4 * len(after_repeats), 0.02 * len(gaps))
+
+
 def edge_offset(positions: np.ndarray) -> float:
     """What to add to fractional columns so that firings on a column's edge all fall one way."""
     on_edge = np.abs(positions - np.rint(positions)) < 0.05

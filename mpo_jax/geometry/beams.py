@@ -36,8 +36,13 @@ def sharpest_lift(far: Points) -> tuple[Lift, float]:
     scores = []
     for lift in LIFTS:
         bins = ((far.elevations(lift) + 90) * 40).astype(np.intp)
-        fine, coarse = np.bincount(bins), np.bincount(bins // 40)
-        scores.append(40 * (fine @ fine - len(far)) / max(coarse @ coarse - len(far), 1))
+        coarse = np.bincount(bins // 40)
+        fine = np.bincount(bins, minlength=40 * len(coarse))
+        # One cluster proves nothing: all that is level with the origin lies at 0 degrees.
+        fullest = int(fine.argmax()) // 40
+        nearby = slice(max(fullest - 1, 0), fullest + 2)
+        fine.reshape(-1, 40)[nearby] = coarse[nearby] = 0
+        scores.append(40 * (fine @ (fine - 1)) / max(coarse @ (coarse - 1), 1))
     best = int(np.argmax(scores))
     return LIFTS[best], float(scores[best])
 
@@ -47,15 +52,23 @@ def lies_on(sensor: Sensor, far: np.ndarray, every: np.ndarray) -> bool:
     closeness, rows = _lookup(sensor.elevations)
     if closeness[_bins(far)].sum() < 0.6 * len(far):
         return False
+    counts = np.bincount(rows[_bins(every)], minlength=1)
+    if counts[0] >= 0.1 * len(every):  # Out of view.
+        return False
     # A sensor with every other beam of this one lies on its beams too.
-    hit = np.flatnonzero(np.bincount(rows[_bins(every)])[1:])
+    hit = np.flatnonzero(counts[1:])
     return len(hit) >= min(0.7 * (hit[-1] - hit[0] + 1), len(every) / 4)
+
+
+def out_of_view(sensor: Sensor, elevations: np.ndarray) -> float:
+    """The share of the elevations that the sensor cannot see."""
+    return float(np.mean(_lookup(sensor.elevations)[1][_bins(elevations)] == 0))
 
 
 def fills(sensor: Sensor, elevations: np.ndarray) -> bool:
     """Whether a cloud without beams has points in nearly all of the sensor's rows."""
     rows = _lookup(sensor.elevations)[1][_bins(elevations)]
-    return np.count_nonzero(np.bincount(rows)[1:]) >= 0.8 * len(sensor.elevations)
+    return bool(np.count_nonzero(np.bincount(rows)[1:]) >= 0.8 * len(sensor.elevations))
 
 
 def find_beams(elevations: np.ndarray) -> np.ndarray:
@@ -72,7 +85,7 @@ def find_beams(elevations: np.ndarray) -> np.ndarray:
     peaks = peaks[smooth[peaks] >= max(4, 0.01 * smooth.max())]
     taken = np.zeros(len(counts), bool)
     kept = []
-    radius = int(0.6 * step)
+    radius = int(0.5 * step)
     for peak in peaks[np.argsort(-smooth[peaks], kind="stable")].tolist():
         if not taken[peak]:
             taken[max(peak - radius, 0) : peak + radius + 1] = True
@@ -92,32 +105,56 @@ def with_silent_beams(beams: np.ndarray) -> np.ndarray:
     return np.interp(np.arange(known[-1] + 1), known, beams)
 
 
+def wander(elevations: np.ndarray, beams: np.ndarray) -> bool:
+    """Whether many points lie between the beams, as they do once a sweep is deskewed."""
+    rows = row_positions(elevations, beams)
+    return bool(np.count_nonzero(np.abs(rows - np.rint(rows)) > 0.25) > 0.15 * len(rows))
+
+
+def evened(beams: np.ndarray) -> np.ndarray:
+    """Rows as many as the beams, with each step the mean of those around it."""
+    padded = np.pad(beams, 2, "reflect", reflect_type="odd")
+    return np.convolve(padded, np.ones(5) / 5, "valid")
+
+
 def resembles(sensor: Sensor, beams: np.ndarray) -> bool:
     """Whether these could be the beams of one unit of that sensor, less some that saw nothing."""
     top, bottom = sensor.elevations[0], sensor.elevations[-1]
     if is_scanner(sensor):
-        return len(beams) > 32 and (beams[0] > 60 or abs(beams[-1] - bottom) < CALIBRATION / 2)
+        fine = len(beams) > 128 or beams[0] > 60
+        return len(beams) > 32 and (fine or abs(beams[-1] - bottom) < 0.3)
     if not 0.5 <= len(beams) / len(sensor.elevations) <= 1.1:
         return False
     if beams[0] > top + CALIBRATION or beams[-1] < bottom - CALIBRATION:
         return False
+    if len(beams) >= len(sensor.elevations) and not same_span(np.array(sensor.elevations), beams):
+        return False
     drift = row_positions(beams.clip(bottom, top), np.array(sensor.elevations))
     return bool(np.ptp(drift - np.arange(len(beams))) <= 0.5 + 0.08 * len(beams))
+
+
+def same_span(beams: np.ndarray, others: np.ndarray) -> bool:
+    """Whether two sets of beams have the same top and bottom, but for calibration."""
+    return bool(max(abs(beams[0] - others[0]), abs(beams[-1] - others[-1])) < CALIBRATION)
 
 
 def completed(sensor: Sensor, beams: np.ndarray) -> np.ndarray:
     """Beams that resemble a sensor's, with its outer ones that had no return added."""
     nominal = np.array(sensor.elevations)
     if is_scanner(sensor):
-        step = float(np.median(-np.diff(beams)))
-        above = np.arange(beams[0] + step, nominal[0] + step / 2, step)
-        return np.concatenate([above[::-1], beams])
-    missing = len(nominal) - len(beams)
+        steps = -np.diff(beams)
+        step = steps.sum() / np.rint(steps / np.median(steps)).sum()
+        top = beams[0] + step * max(round((nominal[0] - beams[0]) / step), 0)
+        bottom = beams[-1] - step * max(round((beams[-1] - nominal[-1]) / step), 0)
+        return np.linspace(top, bottom, round((top - bottom) / step) + 1)
+    # Beams that were missed in between must not turn up as empty rows at an end.
+    spare_above = int(np.count_nonzero(nominal > beams[0] + 0.1))
+    room = spare_above + int(np.count_nonzero(nominal < beams[-1] - 0.1))
+    missing = min(len(nominal) - len(beams), room)
     if missing <= 0:
         return beams
-    errors = [np.abs(nominal[i : i + len(beams)] - beams).sum() for i in range(missing + 1)]
-    start = int(np.argmin(errors))
-    end = start + len(beams)
+    start = round(missing * spare_above / room)
+    end = len(nominal) - (missing - start)
     above = nominal[:start] - nominal[start] + beams[0]
     return np.concatenate([above, beams, nominal[end:] - nominal[end - 1] + beams[-1]])
 

@@ -47,6 +47,14 @@ class Points:
             z = z + (z < LOWER_SLOPE * self.flat) * np.float32(upper - lower)
         return np.arctan2(z, self.flat) * (180 / np.pi)
 
+    def ground(self) -> float:
+        """Roughly the z of the ground nearby."""
+        return quantiles(self.z[self.flat <= quantiles(self.flat, 0.5)[0]], 0.2)[0]
+
+    def clear(self) -> "Points":
+        """The points that are too far away to be the vehicle's."""
+        return self[np.flatnonzero(self.flat > 1.0)]
+
     def farther_half(self) -> "Points":
         """The points whose direction the sensor's motion and size distort least."""
         middle = len(self) // 2
@@ -58,7 +66,7 @@ class Cloud:
     """A scan in whole chunks, and a sample of it that does not depend on the points' order.
 
     Attributes:
-      planes: (4, M) float32 rows of x, y, z and room for reflectance, padded with zeros.
+      planes: (4, M) float32 rows of x, y, z and room for intensity, padded with zeros.
       points: The points without the padding.
       picks: Indices of the sample.
       sample: About `SAMPLE` points.

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 
 from mpo_jax.errors import InputError
-from mpo_jax.geometry.beams import lies_on, sharpest_lift
+from mpo_jax.geometry.beams import lies_on
 from mpo_jax.geometry.cloud import SAMPLE, Points, make_cloud, quantiles
-from mpo_jax.geometry.mount import Mount
+from mpo_jax.geometry.mount import Mount, make_mount
 from mpo_jax.geometry.sensors import SENSORS
 from mpo_jax.geometry.survey import MIN_POINTS, has_beams
 from mpo_jax.scans.scan import Scan
@@ -73,22 +73,30 @@ def _wrong_place_or_unit(sample: Points) -> str | None:
 
 def _not_one_sweep(sample: Points, level: Points, xyz: np.ndarray) -> str | None:
     """Looks for a shifted origin or a merged map. Either way, no beams show from the origin."""
-    flat = np.maximum(sample.flat, 1e-6)
-    lopsided = np.hypot((sample.x / flat).sum(), (sample.y / flat).sum()) > 0.4 * len(sample)
-    lowest, low = quantiles(level.z[level.flat <= quantiles(level.flat, 0.5)[0]], 0.05, 0.2)
-    grounded = lowest > -0.2 and low - lowest < 0.2
-    distant = quantiles(flat, 0.5)[0] > 15
-    if not (lopsided or grounded or distant) or has_beams(sample) or has_beams(level):
+    (x,), (y,) = quantiles(sample.x, 0.5), quantiles(sample.y, 0.5)
+    near_edge, middle = quantiles(sample.flat, 0.1, 0.5)
+    lopsided = np.hypot(x, y) > 0.4 * middle
+    bottom, low, top = quantiles(level.elevations(), 0.02, 0.1, 0.98)
+    grounded = low > -6 and abs(level.ground()) < 0.35
+    aloft = top < -5 or bottom > 2
+    sideways = bottom < -50 and top > 50
+    suspect = lopsided or grounded or aloft or sideways or middle > 15
+    if not suspect or has_beams(sample) or has_beams(level):
         return None
+    if sideways:
+        for turn in "90,0,0", "0,90,0":
+            if has_beams(_points(make_mount(turn).level(np.stack([level.x, level.y, level.z], 1)))):
+                either = f"--mount={turn} or --mount={turn.replace('90', '-90')}"
+                return f"lies on its side, with z not up; give {either}"
     if lopsided:
         return f"{_NOT_CENTRED}, or cover only one side of it; {_OWN_FRAME}, uncropped"
-    if grounded and lowest < 0.2:
-        return f"{_NOT_CENTRED}: their origin is on the ground; give the sensor's --height=METRES"
     if grounded:
-        return f"{_NOT_CENTRED}: their origin is below the ground; {_OWN_FRAME}"
+        return f"{_NOT_CENTRED}: their origin is on the ground; give the sensor's --height=METRES"
+    if aloft:
+        return f"{_NOT_CENTRED}: they all lie above or below their origin; {_OWN_FRAME}"
     # A sweep's nearest points are centimetres apart. A map is thinned to one point a voxel.
-    near = xyz[np.hypot(xyz[:, 0], xyz[:, 1]) < quantiles(flat, 0.1)[0]][:100_000]
-    if len(np.unique(np.floor(near / 0.2), axis=0)) > 0.9 * len(near):
+    near = xyz[np.hypot(xyz[:, 0], xyz[:, 1]) < near_edge][:100_000]
+    if middle > 15 and len(np.unique(np.floor(near / 0.2), axis=0)) > 0.9 * len(near):
         return f"is a thinned map, not one sweep: it shows no beams; {_OWN_FRAME}"
     return None
 
@@ -104,36 +112,49 @@ def _upside_down(level: Points, mount: Mount) -> bool:
     """Whether a floor lies overhead and none below, or the beams are a known sensor's, mirrored."""
     elevations = level.elevations()
     bottom, top = quantiles(elevations, 0.02, 0.98)
-    if top > 20 and -bottom < top - 5:
-        mirrored = Points(level.x, -level.y, -level.z, level.flat)
-        far = mirrored.farther_half()
-        lift, _ = sharpest_lift(far)
-        distant, every = far.elevations(lift), mirrored.elevations(lift)
-        # With a mount, mirrored beams are what a sensor that hangs upside down really has.
-        if not mount.turned and any(lies_on(s, distant, every) for s in SENSORS.values()):
-            return True
-    clear = level.flat > 1.0  # Of the vehicle.
-    above = _share_on_plane(level[np.flatnonzero(clear & (elevations > max(top / 2, 3)))], 1)
-    if above < 0.4:
+    # With a mount, mirrored beams are what a sensor that hangs upside down really has.
+    mirrored = Points(level.x, -level.y, -level.z, level.flat)
+    if top > max(16, 3 - bottom) and not mount.turned and _looks_down(mirrored):
+        return True
+    clear = level.clear()
+    elevations = clear.elevations()
+    below = _floor_share(clear[np.flatnonzero(elevations < min(bottom / 2, -1))], -1)
+    if below > 0.45:
         return False
-    below = _share_on_plane(level[np.flatnonzero(clear & (elevations < min(bottom / 2, -1)))], -1)
-    return below < 0.5 * above
+    above = _floor_share(clear[np.flatnonzero(elevations > max(top / 2, 3))], 1)
+    # Parked cars can hide most of a floor under a ceiling, but they return the beams. Sky does not.
+    steepest = min(top, -bottom)
+    steep = elevations[np.abs(np.abs(elevations) - 0.75 * steepest) < 0.25 * steepest]
+    if np.count_nonzero(steep < 0) < 0.8 * np.count_nonzero(steep > 0):
+        return above > 0.3 and below < above / 2
+    return above > 0.35 and below < (0.08 if top - bottom < 25 else 0.15)
 
 
-def _share_on_plane(points: Points, side: int) -> float:
-    """The largest share of the points on one roughly level plane, above (1) or below (-1)."""
+def _looks_down(sample: Points) -> bool:
+    """Whether the beams are those of a known sensor that looks much further down than up."""
+    far, every = sample.farther_half().elevations(), sample.elevations()
+    lopsided = (s for s in SENSORS.values() if s.elevations[0] + s.elevations[-1] < -5)
+    return any(lies_on(sensor, far, every) for sensor in lopsided)
+
+
+def _floor_share(points: Points, side: int) -> float:
+    """The share of the points on the best floor above (1) or below (-1), less the share beyond it.
+
+    Any plane cuts through some walls and trees, but only a floor or a ceiling stops the beams.
+    """
     if len(points) < 20:
         return 0.0
     picks = (_spread()[:256] * len(points)).astype(np.intp)
     xyz = np.stack([points.x[picks], points.y[picks], side * points.z[picks]])
-    a, b, c = xyz[:, :48], xyz[:, 80:128], xyz[:, 173:221]
+    a, b, c = xyz[:, :80], xyz[:, 80:160], xyz[:, 160:240]
     u, v = b - a, c - a
     normals = u[[1, 2, 0]] * v[[2, 0, 1]] - u[[2, 0, 1]] * v[[1, 2, 0]]
     upright = normals[2] ** 2 > 0.75 * (normals**2).sum(0)  # Within 30 degrees.
     normals = normals[:, upright] / normals[2, upright]
     heights = (normals * a[:, upright]).sum(0)[:, None]
-    near = np.abs(normals.T @ xyz - heights) < 0.08 * heights
-    return float(near.sum(1).max(initial=0)) / len(picks)
+    beyond, margin = normals.T @ xyz - heights, 0.08 * heights
+    votes = (beyond > -margin).sum(1) - 2 * (beyond > margin).sum(1)
+    return float(votes[heights[:, 0] > 0].max(initial=0)) / len(picks)
 
 
 def _points(xyz: np.ndarray) -> Points:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from mpo_jax.errors import InputError
-from mpo_jax.geometry.cloud import make_cloud, quantiles
+from mpo_jax.geometry.beams import sharpest_lift
+from mpo_jax.geometry.cloud import make_cloud
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,8 +55,8 @@ class Mount:
         if self.height is None or len(xyz) == 0:
             return xyz
         sample = make_cloud(self.level(xyz)).sample
-        nearby = sample.z[sample.flat <= quantiles(sample.flat, 0.5)[0]]
-        if quantiles(nearby, 0.05)[0] < -self.height / 2:
+        # Crisp beams start at the origin, however little of the ground they see.
+        if sample.ground() < -self.height / 2 or sharpest_lift(sample.farther_half())[1] > 3:
             return xyz
         return xyz - (self.height * self.rotation()[2]).astype(xyz.dtype)
 

@@ -1,6 +1,7 @@
 """Scans to panoramas."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 import jax
@@ -60,8 +61,9 @@ def to_panorama(scan: Scan, view: View) -> Panorama:
     sensor = layout.profile()
     max_range = view.max_range or (view.sensor or sensor).max_range
     sampling = plan_sampling(layout, view, mount)
-    has_reflectance = _fill_reflectance(cloud, scan.intensity, sensor, mount)
-    settings = _settings(layout, sampling, mount, sensor.min_range, max_range)
+    scale = full_scale(scan.intensity, cloud.picks, sensor.intensity_max)
+    _add_intensity(cloud, scan.intensity, mount)
+    settings = _settings(layout, sampling, mount, (sensor.min_range, max_range, scale or 1.0))
     with jax.enable_x64(True):
         grid = _rasterize(cloud, layout, settings)
         if view.shape is None:
@@ -74,7 +76,7 @@ def to_panorama(scan: Scan, view: View) -> Panorama:
     depth = depth * sampling.in_view
     return Panorama(
         depth=depth,
-        reflectance=reflectance * sampling.in_view if has_reflectance else None,
+        reflectance=reflectance * sampling.in_view if scale else None,
         mask=depth > 0,
         observed=(sampling.in_view & ~blocked) | (depth > 0),
         elevations=sampling.elevations.astype(np.float32),
@@ -98,43 +100,48 @@ def _check_layout(scan: Scan, layout: Layout, view: View) -> None:
         )
 
 
-def _fill_reflectance(
-    cloud: Cloud, intensity: np.ndarray | None, sensor: Sensor, mount: Mount
-) -> bool:
-    """Writes the cloud's fourth plane, and says whether the scan has reflectance."""
-    plane = cloud.planes[3, : len(cloud.points)]
-    scale = full_scale(intensity, cloud.picks, sensor.intensity_max)
-    if intensity is None or scale is None:
-        plane[:] = 0
-    else:
-        np.divide(intensity, scale, out=plane)
-        np.fmin(np.fmax(plane, 0, out=plane), 1, out=plane)  # Unlike a clip, these remove NaN.
+def _add_intensity(cloud: Cloud, intensity: np.ndarray | None, mount: Mount) -> None:
+    """Writes the cloud's fourth plane, which also marks the vehicle's own points."""
+    planes = cloud.planes[:, : len(cloud.points)]
+    planes[3] = 0 if intensity is None else intensity
     if mount.body is not None:
-        plane[mount.on_body(cloud.planes[:3, : len(plane)].T)] = raster.BODY
-    return scale is not None
+        planes[3, mount.on_body(planes[:3].T)] = raster.BODY
 
 
 def _settings(
-    layout: Layout, sampling: Sampling, mount: Mount, min_range: float, max_range: float
+    layout: Layout, sampling: Sampling, mount: Mount, scales: tuple[float, float, float]
 ) -> np.ndarray:
-    settings = raster.Settings(
-        len(layout.beams),
-        layout.columns,
-        *np.radians(row_edges(layout.beams)),
-        *layout.lift,
-        layout.offset,
-        layout.regular,
-        min_range,
-        max_range,
-        *(mount.rotation()[2] if mount.turned else (0, 0, 1)),
-        *sampling.window,
+    settings = raster.Settings._make(
+        [
+            len(layout.beams),
+            layout.columns,
+            *_row_table(tuple(layout.beams.tolist()))[0],
+            *layout.lift,
+            layout.offset,
+            layout.across,
+            layout.down,
+            *scales,
+            *(mount.rotation()[2] if mount.turned else (0, 0, 1)),
+            *sampling.window,
+        ]
     )
     return np.array(settings, np.float32)
 
 
+@functools.lru_cache(maxsize=16)
+def _row_table(elevations: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The view's edges as z / (|z| + horizontal distance), and the rows at even steps between."""
+    beams = np.array(elevations)
+    top, bottom = row_edges(beams)
+    sines, cosines = np.sin(np.radians([top, bottom])), np.cos(np.radians([top, bottom]))
+    edges = sines / (np.abs(sines) + cosines.clip(-0.5 * np.abs(sines)))
+    steps = np.linspace(edges[0], edges[1], raster.TABLE)
+    degrees = np.degrees(np.arctan2(steps, 1 - np.abs(steps))).clip(bottom, top)
+    return edges, row_positions(degrees, beams).astype(np.float32)
+
+
 def _rasterize(cloud: Cloud, layout: Layout, settings: np.ndarray) -> raster.Raster:
-    steps = np.linspace(*row_edges(layout.beams), raster.TABLE)
-    row_table = row_positions(steps, layout.beams).astype(np.float32)
+    _, row_table = _row_table(tuple(layout.beams.tolist()))
     size = cloud.planes.shape[1]
     cells = layout.cells
     if cells is not None:

@@ -6,17 +6,16 @@ arrive in chunks of one size, so a new scan or sensor compiles nothing. Call the
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 
 from mpo_jax.geometry.cloud import LOWER_SLOPE
 
 TABLE = 2048
-BODY = -1.0  # The reflectance that marks a point on the vehicle.
+BODY = np.finfo(np.float32).min  # The intensity that marks a point on the vehicle.
 _EMPTY = np.iinfo(np.int64).max
 _BEHIND_ALL = np.finfo(np.float32).max  # The range of such a point, so that any other one wins.
 # One byte of a cell's tally for each side that a point can be close to.
@@ -34,12 +33,21 @@ _ATAN = (
 )
 
 
+# Each loop here takes microseconds, less than handing half of it to another thread does, and
+# runs a fifth faster in the widest vectors that the CPU has.
+_OPTIONS = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_prefer_vector_width": 512,
+}
+_jit = functools.partial(jax.jit, compiler_options=_OPTIONS)
+
+
 class Raster(NamedTuple):
     """A grid under construction.
 
     Attributes:
       nearest: (capacity,) int64, the bits of the range above those of the reflectance.
-      sides: (capacity,) uint32, how many points lie in each outer third of the cell.
+      sides: (capacity,) uint32, how many points lie close to each side of the cell.
       kept: How many points were in view and in range.
     """
 
@@ -51,21 +59,23 @@ class Raster(NamedTuple):
 class Settings(NamedTuple):
     """The numbers that describe a grid. They travel as one float32 array, which is quicker."""
 
-    rows: ArrayLike
-    columns: ArrayLike
-    top: ArrayLike  # Radians of the field of view's edges.
-    bottom: ArrayLike
-    upper_lift: ArrayLike
-    lower_lift: ArrayLike
-    offset: ArrayLike
-    regular: ArrayLike
-    min_range: ArrayLike
-    max_range: ArrayLike
-    up_x: ArrayLike  # The vehicle's z axis.
-    up_y: ArrayLike
-    up_z: ArrayLike
-    highest: ArrayLike  # Sines of the edges of the final panorama.
-    lowest: ArrayLike
+    rows: Any
+    columns: Any
+    top: Any  # The field of view's edges, as z / (|z| + horizontal distance).
+    bottom: Any
+    upper_lift: Any
+    lower_lift: Any
+    offset: Any
+    across: Any  # How much of a cell counts as close to its left or right side.
+    down: Any
+    min_range: Any
+    max_range: Any
+    full_scale: Any  # The intensity that is a reflectance of 1.
+    up_x: Any  # The vehicle's z axis.
+    up_y: Any
+    up_z: Any
+    highest: Any  # Sines of the edges of the final panorama.
+    lowest: Any
 
 
 def capacity(cells: int) -> int:
@@ -73,13 +83,13 @@ def capacity(cells: int) -> int:
     return max(1 << 18, 1 << (cells - 1).bit_length())
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@_jit(static_argnums=0)
 def empty_raster(size: int) -> Raster:
     """A grid without points."""
     return Raster(jnp.full(size, _EMPTY), jnp.zeros(size, jnp.uint32), jnp.zeros((), jnp.int32))
 
 
-@functools.partial(jax.jit, donate_argnums=0)
+@_jit(donate_argnums=0)
 def add_points(
     raster: Raster,
     points: tuple[jax.Array, ...],
@@ -91,12 +101,12 @@ def add_points(
 
     Args:
       raster: The grid so far.
-      points: x, y, z and reflectance, each (N,) float32. Padding is zeros.
+      points: x, y, z and intensity, each (N,) float32. Padding is zeros.
       settings: The fields of `Settings`.
       row_table: (TABLE,) fractional rows at even steps from the top edge to the bottom one.
       cells: (N,) each point's cell, if the scan is organized.
     """
-    x, y, z, reflectance = points
+    x, y, z, intensity = points
     grid = Settings(*settings)
     ranges = jnp.sqrt(x * x + y * y + z * z)
     valid = (ranges >= grid.min_range) & (ranges > 0) & (ranges < _BEHIND_ALL)
@@ -104,21 +114,23 @@ def add_points(
     if cells is None:
         cells, sides, in_view = _locate(x, y, z, grid, row_table)
         valid &= in_view
-    on_body = reflectance == BODY
+    on_body = intensity == BODY
+    reflectance = jnp.where(intensity > 0, jnp.minimum(intensity / grid.full_scale, 1), 0)
     rise = x * grid.up_x + y * grid.up_y + z * grid.up_z
     shown = valid & ~on_body & (rise <= grid.highest * ranges) & (rise >= grid.lowest * ranges)
     # Positive floats sort as their bits do, so one minimum carries the reflectance along.
     high = jnp.where(on_body, _BEHIND_ALL, ranges).view(jnp.uint32).astype(jnp.int64)
-    keys = high << 32 | jnp.abs(reflectance).view(jnp.uint32).astype(jnp.int64)
+    keys = high << 32 | reflectance.view(jnp.uint32).astype(jnp.int64)
     cells = jnp.where(valid, cells, len(raster.nearest))
+    ones = shown.astype(jnp.float32)  # XLA runs a dot product faster than a sum.
     return Raster(
         raster.nearest.at[cells].min(keys, mode="drop"),
         raster.sides if sides is None else raster.sides.at[cells].add(sides, mode="drop"),
-        raster.kept + shown.sum(dtype=jnp.int32),
+        raster.kept + jnp.vdot(ones, ones).astype(jnp.int32),
     )
 
 
-@jax.jit
+@_jit
 def own_grid(raster: Raster, settings: jax.Array) -> tuple[jax.Array, ...]:
     """Depth, reflectance and whether the vehicle is in the way, each (capacity,), row by row."""
     grid = Settings(*settings)
@@ -128,7 +140,7 @@ def own_grid(raster: Raster, settings: jax.Array) -> tuple[jax.Array, ...]:
     return _read(raster, grid, jnp.minimum(row, rows - 1), cells - row * columns)
 
 
-@functools.partial(jax.jit, static_argnames="blend_holes")
+@_jit(static_argnames="blend_holes")
 def resize(
     raster: Raster, settings: jax.Array, row: jax.Array, column: jax.Array, blend_holes: bool
 ) -> tuple[jax.Array, ...]:
@@ -137,29 +149,32 @@ def resize(
     Args:
       raster: The sensor's own grid.
       settings: The fields of `Settings`.
-      row: Fractional rows, which broadcast with `column` to the result's shape.
+      row: Fractional rows, 2-D, which broadcast with `column` to the result's shape.
       column: Fractional columns; they wrap round.
       blend_holes: Whether "no return" counts as 0. If not, a pixel has a return when half its
         weight has one, and the mean is of inverse depth, which is linear across a plane.
     """
     grid = Settings(*settings)
     rows, columns = _size(grid)
-    row, column = jnp.clip(row, 0, grid.rows - 1), jnp.asarray(column)
+    # Two leading axes hold the four taps.
+    down, right = np.arange(2).reshape(2, 1, 1, 1), np.arange(2).reshape(2, 1, 1)
+    row = jnp.clip(row, 0, grid.rows - 1)
     above, left = jnp.floor(row), jnp.floor(column)
-    sums = [jnp.float32(0)] * 4
-    for down, row_weight in enumerate((1 - (row - above), row - above)):
-        for right, column_weight in enumerate((1 - (column - left), column - left)):
-            depth, reflectance, blocked = _read(
-                raster,
-                grid,
-                jnp.minimum(above.astype(jnp.int32) + down, rows - 1),
-                _wrap(left.astype(jnp.int32) + right, columns),
-            )
-            hit = depth > 0
-            value = depth if blend_holes else jnp.where(hit, 1 / depth, 0)
-            taps = value, reflectance, blocked, hit
-            sums = [s + row_weight * column_weight * t for s, t in zip(sums, taps, strict=True)]
-    depth, reflectance, blocked, weight = sums
+    weights = jnp.where(down, row - above, 1 - (row - above))
+    weights *= jnp.where(right, column - left, 1 - (column - left))
+    depth, reflectance, blocked = _read(
+        raster,
+        grid,
+        jnp.minimum((above + down).astype(jnp.int32), rows - 1),
+        _wrap((left + right).astype(jnp.int32), columns),
+    )
+
+    def blend(values: jax.Array) -> jax.Array:
+        taps = weights * values
+        return taps[0, 0] + taps[0, 1] + taps[1, 0] + taps[1, 1]
+
+    weight, reflectance, blocked = blend(depth > 0), blend(reflectance), blend(blocked)
+    depth = blend(depth if blend_holes else jnp.where(depth > 0, 1 / depth, 0))
     if not blend_holes:
         depth = jnp.where(weight >= 0.5, weight / depth, 0)
         reflectance = jnp.where(weight >= 0.5, reflectance / weight, 0)
@@ -173,16 +188,20 @@ def _locate(
     rows, columns = _size(grid)
     flat = jnp.sqrt(x * x + y * y)
     lower = z - grid.upper_lift < LOWER_SLOPE * flat
-    elevation = _atan2(z - jnp.where(lower, grid.lower_lift, grid.upper_lift), flat)
-    # A table in place of a search among uneven beams, which XLA runs slowly on a CPU.
-    place = (grid.top - elevation) * ((TABLE - 1) / (grid.top - grid.bottom))
+    z = z - jnp.where(lower, grid.lower_lift, grid.upper_lift)
+    # A table in place of an arctangent and a search among uneven beams, which are slow on a CPU.
+    place = (grid.top - z / (jnp.abs(z) + flat)) * ((TABLE - 1) / (grid.top - grid.bottom))
     entry = jnp.clip(place.astype(jnp.int32), 0, TABLE - 2)
     start, end = _take(row_table, entry), _take(row_table, entry + 1)
     v = start + (end - start) * (place - entry) + 0.5
     u = (0.5 - _atan2(y, x) * (0.5 / np.pi)) * grid.columns + grid.offset
     row, column = jnp.clip(v.astype(jnp.int32), 0, rows - 1), u.astype(jnp.int32)
-    across, down = u - column, v - row
-    close = {_LEFT: across < 1 / 3, _RIGHT: across > 2 / 3, _UP: down < 1 / 3, _DOWN: down > 2 / 3}
+    close = {
+        _LEFT: u - column < grid.across,
+        _RIGHT: u - column > 1 - grid.across,
+        _UP: v - row < grid.down,
+        _DOWN: v - row > 1 - grid.down,
+    }
     sides = sum(flag.astype(jnp.uint32) << side for side, flag in close.items())
     in_view = (place >= 0) & (place <= TABLE - 1)
     return row * columns + _wrap(column, columns), jnp.asarray(sides), in_view
@@ -208,7 +227,7 @@ def _read(
 
     source = jnp.where(leans(up, _DOWN) & leans(down, _UP), up, cell)
     source = jnp.where(leans(left, _RIGHT) & leans(right, _LEFT), left, source)
-    skipped = (_take(raster.nearest, cell) == _EMPTY) & (grid.regular > 0)
+    skipped = _take(raster.nearest, cell) == _EMPTY
     key = _take(raster.nearest, jnp.where(skipped, source, cell))
     ranges = (key >> 32).astype(jnp.uint32).view(jnp.float32)  # NaN in an empty cell.
     hit = ranges < _BEHIND_ALL
@@ -221,7 +240,10 @@ def _atan2(y: jax.Array, x: jax.Array) -> jax.Array:
     """`jnp.arctan2` as a polynomial, which XLA can vectorise."""
     a, b = jnp.abs(y), jnp.abs(x)
     ratio = jnp.minimum(a, b) / jnp.maximum(jnp.maximum(a, b), 1e-30)
-    angle = ratio * functools.reduce(lambda total, c: total * (ratio * ratio) + c, _ATAN)
+    series = jnp.zeros_like(ratio)
+    for coefficient in _ATAN:
+        series = series * (ratio * ratio) + coefficient
+    angle = ratio * series
     angle = jnp.where(a > b, np.pi / 2 - angle, angle)
     return jnp.copysign(jnp.where(x < 0, np.pi - angle, angle), y)
 

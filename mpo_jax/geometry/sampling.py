@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from mpo_jax.geometry.beams import CALIBRATION, is_scanner, row_edges, row_positions
+from mpo_jax.geometry.beams import CALIBRATION, is_scanner, row_edges, row_positions, same_span
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.survey import Layout
 from mpo_jax.geometry.view import View
@@ -80,8 +80,8 @@ def _sensor_rows(layout: Layout, view: View, mount: Mount) -> np.ndarray:
     if view.sensor is None:
         return mount.upright(layout.beams)
     rows = np.array(view.sensor.elevations)
-    same_span = np.abs(rows[[0, -1]] - layout.beams[[0, -1]]).max() < CALIBRATION
-    if is_scanner(view.sensor) and layout.sensor == view.sensor and (same_span or not view.shape):
+    resizable = view.shape is None or same_span(rows, layout.beams)
+    if is_scanner(view.sensor) and layout.sensor == view.sensor and resizable:
         return layout.beams
     return rows
 

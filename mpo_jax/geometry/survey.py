@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from mpo_jax.geometry import beams as beam
-from mpo_jax.geometry.azimuths import count_columns, edge_offset
+from mpo_jax.geometry.azimuths import bunched, count_columns, edge_offset
 from mpo_jax.geometry.cloud import LOWER_SLOPE, NO_LIFT, Cloud, Lift, Points, make_cloud, quantiles
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.organized import arrange
@@ -13,6 +13,8 @@ from mpo_jax.geometry.sensors import SENSORS, Sensor, unlisted_sensor
 from mpo_jax.scans.scan import Grid, Scan
 
 MIN_POINTS = 1000  # Fewer say too little about their sensor, or about a place.
+# Points this close to both sides of a cell are under two steps apart, so none is missing.
+_CLOSE = 1 / 3
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -25,7 +27,8 @@ class Layout:
       columns: How many there are in a turn.
       lift: Where the beams start.
       offset: Columns to add to each point's position.
-      regular: Whether points come one to a cell, so that a cell between two has been swept.
+      across: A cell has been swept if points lie within this share of a cell on both its sides.
+      down: The same for points above and below it. 0 leaves every empty cell empty.
       cells: (N,) `row * columns + column` of each point, if the scan is organized.
     """
 
@@ -34,7 +37,8 @@ class Layout:
     columns: int
     lift: Lift = NO_LIFT
     offset: float = 0.0
-    regular: bool = False
+    across: float = 0.0
+    down: float = 0.0
     cells: np.ndarray | None = None
 
     def profile(self) -> Sensor:
@@ -101,35 +105,56 @@ def survey(cloud: Cloud, grid: Grid | None, expected: tuple[Sensor, ...] = ()) -
 def _on_profile(
     cloud: Cloud, far: Points, lift: Lift, sensors: tuple[Sensor, ...]
 ) -> Layout | None:
-    """The grid of the first sensor whose very beams the points lie on."""
-    distant, every = far.elevations(lift), cloud.sample.elevations(lift)
-    for sensor in sensors:
-        if beam.lies_on(sensor, distant, every):
-            return _with_columns(cloud, sensor, np.array(sensor.elevations), lift, distant)
-    return None
+    """The grid of a sensor whose very beams the points lie on."""
+    distant, every = far.elevations(lift), cloud.sample.clear().elevations(lift)
+    fits = [sensor for sensor in sensors if beam.lies_on(sensor, distant, every)]
+    if not fits:
+        return None
+    sensor = fits[0]
+    if len(fits) > 1 and sensor not in sensors[: -len(SENSORS)]:
+        # One sensor's beams can be the middle of another's.
+        sensor = min(fits, key=lambda s: (round(beam.out_of_view(s, every), 2), len(s.elevations)))
+    return _with_columns(cloud, sensor, np.array(sensor.elevations), lift, distant)
 
 
 def _on_own_beams(cloud: Cloud, lift: Lift, known: tuple[Sensor, ...]) -> Layout | None:
+    """The grid of the beams that the scan itself shows."""
+    if len(cloud.points) < MIN_POINTS:
+        return None
     elevations = cloud.points.elevations(lift)
     # The vehicle's own body is too near for its points to lie on their beams.
-    near = min(1.5, quantiles(cloud.sample.flat, 0.5)[0] / 4)
-    found = beam.find_beams(elevations[cloud.points.flat >= near])
-    if len(found) < 2 or len(cloud.points) < MIN_POINTS:
+    clear = cloud.points.flat >= min(1.5, quantiles(cloud.sample.flat, 0.5)[0] / 4)
+    found = beam.find_beams(elevations[clear])
+    if len(found) < 2:
         return None
+    wandering = beam.wander(elevations[cloud.picks[clear[cloud.picks]]], found)
+    if wandering:
+        # Within ten degrees of azimuth they are still straight.
+        sectors = (cloud.points.turns() * 36).astype(np.intp)
+        fullest = sectors == np.argmax(np.bincount(sectors[clear]))
+        if len(local := beam.find_beams(elevations[fullest & clear])) > len(found) / 2:
+            found = beam.evened(beam.with_silent_beams(local))
     found = beam.with_silent_beams(found)
     sensor = _resembled(found, known)
     beams = beam.completed(sensor, found) if sensor else found
-    return _with_columns(cloud, sensor, beams, lift, cloud.sample.farther_half().elevations(lift))
+    layout = _with_columns(cloud, sensor, beams, lift, cloud.sample.farther_half().elevations(lift))
+    return dataclasses.replace(layout, down=1.0) if wandering else layout
 
 
 def _resembled(beams: np.ndarray, known: tuple[Sensor, ...]) -> Sensor | None:
-    """The first known sensor, else the one with the fewest beams to spare, that could be this."""
-    alike = [sensor for sensor in known if beam.resembles(sensor, beams)]
-    if not alike or alike[0] in known[: -len(SENSORS)]:
-        return alike[0] if alike else None
-    # Any beams are some part of a larger sensor's, but the lowest ones nearly always see ground.
-    alike = [s for s in alike if abs(s.elevations[-1] - beams[-1]) < 2 * beam.CALIBRATION]
-    return min(alike, key=lambda s: (len(s.elevations) > 256, -s.elevations[-1]), default=None)
+    """The sensor that these beams could be from. Expected ones come before the shipped ones."""
+    for sensor in known[: -len(SENSORS)]:
+        if beam.resembles(sensor, beams):
+            return sensor
+    top, bottom = beams[[0, -1]].tolist()
+
+    def misses(sensor: Sensor) -> tuple[float, float]:
+        return abs(sensor.elevations[0] - top), abs(sensor.elevations[-1] - bottom)
+
+    # The middle of a wider sensor's view could pass for these beams, so one edge must agree.
+    near = (sensor for sensor in SENSORS.values() if min(misses(sensor)) < beam.CALIBRATION)
+    alike = (sensor for sensor in near if beam.resembles(sensor, beams))
+    return min(alike, key=lambda sensor: sum(misses(sensor)), default=None)
 
 
 def _organized(
@@ -167,7 +192,9 @@ def _with_columns(
         reach = 0.5 * min(edges[row] - beams[row], beams[row] - edges[row + 1])
         turns = _band(cloud.points, float(beams[row]), float(reach), lift).turns()
         if columns := count_columns(turns, usual):
-            return Layout(sensor, beams, columns, lift, edge_offset(turns * columns), regular=True)
+            positions = turns * columns
+            across = 1.0 if bunched(positions) else _CLOSE
+            return Layout(sensor, beams, columns, lift, edge_offset(positions), across, _CLOSE)
     # Azimuths at random fill a row only if each cell expects several of them.
     return Layout(sensor, beams, usual if sensor else max(len(turns) // 3, 16), lift)
 
@@ -197,4 +224,4 @@ def _without_beams(points: Points) -> Layout:
 
     heights = [max(round(np.sqrt(cells * span / 360 / tall)), 2) for tall in (1, 2, 4, 8)]
     rows, columns = max(((height, int(cells / height)) for height in heights), key=filled)
-    return Layout(None, np.linspace(top, top - span, rows), columns, regular=True)
+    return Layout(None, np.linspace(top, top - span, rows), columns, across=1.0, down=1.0)

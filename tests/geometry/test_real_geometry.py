@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from mpo_jax.geometry.fitness import UnfitScan, check_sweep
+from mpo_jax.geometry.projection import project, to_panorama
+from mpo_jax.geometry.survey import infer_sensor
+from mpo_jax.geometry.view import make_view
+from mpo_jax.scans.read import read_scan
+from mpo_jax.scans.scan import Scan
+
+# The sensor that recorded each file, or "auto" for one without a profile, and its beams.
+SWEEPS = {
+    "places/forest/1/marv.npz": ("os0-128", 128),
+    "places/forest/2/tradr.npz": ("os0-128", 128),
+    "places/forest/3/oru.npz": ("os0-32", 32),
+    "places/residential/1/000000.bin": ("hdl64e", 64),
+    "places/residential/2/drive0079.bin.gz": ("hdl64e", 64),
+    "places/residential/3/os0-128.pcd": ("os0-128", 128),
+    "places/urban/1/0000000000.pcd": ("hdl64e", 64),
+    "places/urban/2/nuscenes.pcd.bin": ("hdl32e", 32),
+    "places/urban/2/nuscenes-grid.npy": ("hdl32e", 32),
+    "places/urban/3/os2-128.pcd": ("os2-128", 128),
+    "places/urban/3/os1-32.pcd": ("auto", 32),
+    "formats/hdl32e.pcd": ("hdl32e", 32),
+    "formats/hdl32e.ply": ("hdl32e", 32),
+    "formats/vlp16-mixed-types.pcd": ("vlp16", 16),
+    "formats/pandar64-compressed.pcd": ("pandar64", 64),
+    "formats/pandar64-ascii.pcd": ("pandar64", 64),
+    "formats/padding-fields.pcd": ("auto", 40),
+    "formats/os1-64-faint-intensity.bin": ("auto", 64),
+}
+
+
+@pytest.mark.parametrize("name", SWEEPS)
+def test_a_real_sweep(real_scans, sweeps, name):
+    scan, (sensor, beams) = read_scan(real_scans / name), SWEEPS[name]
+    check_sweep(scan)
+    assert infer_sensor(scan).name == sensor
+    pano = to_panorama(scan, make_view(sensor))
+    assert len(pano.depth) == beams
+    assert pano.mask.sum() > 0.88 * (len(scan.xyz) - pano.dropped)
+    assert 0.04 < pano.reflectance[pano.mask].mean() < 0.4
+    if scan.grid is None:
+        shuffled = to_panorama(sweeps.shuffled(scan), make_view(sensor))
+        np.testing.assert_array_equal(shuffled.depth, pano.depth)
+        np.testing.assert_array_equal(shuffled.reflectance, pano.reflectance)
+    if name.startswith("places"):
+        for fault, cause in ([1, -1, -1], "upside down"), (1000, "millimetres"):
+            with pytest.raises(UnfitScan, match=cause):
+                check_sweep(Scan(scan.xyz * np.float32(fault)))
+
+
+def test_a_deskewed_hdl64e_has_no_stripes_on_the_road(real_scans):
+    pano = project(read_scan(real_scans / "places/residential/1/000000.bin"), "hdl32e", (32, 384))
+    assert pano.mask[10:21].mean(1).min() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("front-only.bin", "not a full turn"),
+        ("no-colour.ptx", "not centred"),
+        ("transform.ptx", "too few"),
+        ("three-floats.bin", "thinned map"),
+    ],
+)
+def test_real_refusals(real_scans, name, cause):
+    with pytest.raises(UnfitScan, match=cause):
+        check_sweep(read_scan(real_scans / "formats" / name))
