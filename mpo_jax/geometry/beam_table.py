@@ -14,6 +14,7 @@ from mpo_jax.geometry.sensors import SENSORS, Sensor, unlisted_sensor
 
 MAX_BYTES = 1 << 20
 _HEADING = re.compile(r"elev|altitude|vert(?!.*offset)|pitch", re.IGNORECASE)
+_UNIT = re.compile(r"deg|rad|angle|°", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
@@ -56,9 +57,16 @@ def _listed(text: str) -> list[float]:
     """The elevations in one row, in one column, or in the column with a heading that says so."""
     rows = _cells(text)
     first = next((i for i, row in enumerate(rows) if _is_data(row)), len(rows))
+    titled = [i for i in range(first) if _HEADING.search(" ".join(rows[i]))]
     headings, data = rows[first - 1] if first else [], rows[first:]
     if len(data) == 1:
         return [_number(cell) for cell in data[0] if cell]
+    if titled and data and len(rows[titled[-1]]) == len(data[0]):
+        # Below the headings only units may be skipped; anything else is a mistyped angle.
+        between = rows[titled[-1] + 1 : first]
+        units = [row for row in between if _UNIT.search(" ".join(row))]
+        headings = [" ".join(cells) for cells in zip(rows[titled[-1]], *units, strict=False)]
+        data = [row for row in between if row not in units] + data
     named = [i for i, heading in enumerate(headings) if _HEADING.search(heading)]
     width = max(map(len, data), default=0)
     columns = [[row[i] if i < len(row) else "" for row in data] for i in range(width)]

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from mpo_jax.errors import InputError
-from mpo_jax.geometry.beams import lies_on
+from mpo_jax.geometry.beams import lies_on, sharpest_lift
 from mpo_jax.geometry.cloud import SAMPLE, Points, make_cloud, quantiles
 from mpo_jax.geometry.mount import Mount, make_mount
 from mpo_jax.geometry.sensors import SENSORS
@@ -79,15 +79,12 @@ def _not_one_sweep(sample: Points, level: Points, xyz: np.ndarray) -> str | None
     bottom, low, top = quantiles(level.elevations(), 0.02, 0.1, 0.98)
     grounded = low > -6 and abs(level.ground()) < 0.35
     aloft = top < -5 or bottom > 2
-    sideways = bottom < -50 and top > 50
-    suspect = lopsided or grounded or aloft or sideways or middle > 15
-    if not suspect or has_beams(sample) or has_beams(level):
+    if bottom < -50 and top > 50 and (remedy := _turn_upright(level)):
+        return f"lies on its side, with z not up; give {remedy}"
+    if not (lopsided or grounded or aloft or middle > 15):
         return None
-    if sideways:
-        for turn in "90,0,0", "0,90,0":
-            if has_beams(_points(make_mount(turn).level(np.stack([level.x, level.y, level.z], 1)))):
-                either = f"--mount={turn} or --mount={turn.replace('90', '-90')}"
-                return f"lies on its side, with z not up; give {either}"
+    if top > -15 and (has_beams(sample) or has_beams(level)):
+        return None
     if lopsided:
         return f"{_NOT_CENTRED}, or cover only one side of it; {_OWN_FRAME}, uncropped"
     if grounded:
@@ -99,6 +96,19 @@ def _not_one_sweep(sample: Points, level: Points, xyz: np.ndarray) -> str | None
     if middle > 15 and len(np.unique(np.floor(near / 0.2), axis=0)) > 0.9 * len(near):
         return f"is a thinned map, not one sweep: it shows no beams; {_OWN_FRAME}"
     return None
+
+
+def _turn_upright(level: Points) -> str | None:
+    """The flags to try if beams show far better around another axis than around z."""
+    xyz = np.stack([level.x, level.y, level.z], 1)
+    scores = {
+        turn: sharpest_lift(_points(make_mount(turn).level(xyz)).farther_half())[1]
+        for turn in ("0,0,0", "90,0,0", "0,90,0")
+    }
+    best = max(scores, key=scores.__getitem__)
+    if scores[best] < 1.5 * max(scores["0,0,0"], 1.2):
+        return None
+    return f"--mount={best} or --mount={best.replace('90', '-90')}"
 
 
 def _widest_gap(points: Points) -> int:

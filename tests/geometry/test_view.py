@@ -17,6 +17,7 @@ TABLES = {
     "row.txt": "7.5, 2, 0, -1.25, -15\n",
     "commas.csv": "\ufeffMy sensor\r\n\r\nElevation (deg)\r\n7,5\r\n2\r\n0\r\n-1,25\r\n-15\r\n",
     "semicolons.csv": "Ring;Azimuth;ELEVATION\n0;1;7,5\n1;3;2\n;;\n2;1;0\n3;3;-1,25\n4;1;-15\n",
+    "units.csv": "azimuth,elevation\ndeg,deg\n1,7.5\n3,2\n1,0\n3,-1.25\n1,-15\n",
     "numbered.csv": "1,7.5\n2,2\n3,0\n4,-1.25\n5,-15\n",
     "spaces.txt": "# beams\nid  elevation\n0  +7.5°\n1  2°\n2  0°\n3  \u22121.25°\n4  -15°\n",
     "ouster.json": json.dumps({"beam_intrinsics": {"beam_altitude_angles": BEAMS}}),
@@ -36,6 +37,7 @@ def test_beam_tables(tmp_path, name):
     [
         ("", "no beam angles"),
         ("3\n-2\nabc\n", "'abc' is not"),
+        ("elevation\nn/a\n3\n-2\n", "'n/a' is not"),
         ("100\n80\n", "-90 to 90"),
         ("0.26\n0\n-0.26\n", "radians"),
         ("5\n-5\n5\n", "twice"),
