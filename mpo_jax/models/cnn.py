@@ -6,9 +6,11 @@ import flax.linen as nn
 import jax
 
 from mpo_jax.models.initializers import initializers
-from mpo_jax.models.layers import ConvPool, each_image
+from mpo_jax.models.layers import ConvPool, each_image, feature_map
 
 Activation = Callable[[jax.Array], jax.Array]
+
+STAGES = ("conv1", "conv2")
 
 
 class Features(nn.Module):
@@ -17,12 +19,16 @@ class Features(nn.Module):
     init_like: str = "flax"
     relu: Activation = nn.relu
 
-    @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        for name in ("conv1", "conv2"):
-            layer = ConvPool(32, name=name, **initializers(self.init_like, 9 * x.shape[-1]))
-            x = self.relu(layer(x))
+        for name in STAGES:
+            x = self.stage(x, name)
         return x
+
+    @nn.compact
+    def stage(self, x: jax.Array, name: str, padding: str = "SAME") -> jax.Array:
+        """One convolution, its ReLU and its pooling."""
+        layer = ConvPool(32, name=name, **initializers(self.init_like, 9 * x.shape[-1]))
+        return self.relu(layer(x, padding))
 
 
 class CNN(nn.Module):
@@ -41,7 +47,12 @@ class CNN(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
         x = each_image(Features(self.init_like, self.relu, name="features"), x)
-        x = x.reshape(len(x), -1)
+        x = feature_map(self, x).reshape(len(x), -1)
         x = nn.Dense(128, name="hidden", **initializers(self.init_like, x.shape[-1]))(x)
+        return self.head(x, train)
+
+    @nn.compact
+    def head(self, x: jax.Array, train: bool = False) -> jax.Array:
+        """The scores from the first dense layer's (..., 128) sums."""
         x = self.relu(nn.Dropout(0.5, deterministic=not train)(x))
         return nn.Dense(self.categories, name="scores", **initializers(self.init_like, 128))(x)

@@ -3,6 +3,8 @@
 All images are (batch, rows, columns, channels).
 """
 
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -10,6 +12,7 @@ from jax import lax
 from jax.sharding import PartitionSpec
 
 BATCH_AXIS = "batch"
+FEATURE_MAP = "feature_map"
 
 
 def on_cpu() -> bool:
@@ -28,10 +31,32 @@ class ConvPool(nn.Module):
     bias_init: nn.initializers.Initializer = nn.initializers.zeros
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
+    def __call__(self, x: jax.Array, padding: str = "SAME") -> jax.Array:
+        """With "VALID" padding, `x` is a window of an image and brings its own border."""
         kernel = self.param("kernel", self.kernel_init, (3, 3, x.shape[-1], self.features))
         bias = self.param("bias", self.bias_init, (self.features,))
-        return max_pool(conv(x, kernel)) + bias
+        x = conv(x, kernel) if padding == "SAME" else _correlate(x, kernel, 0, 0)
+        return max_pool(x) + bias
+
+
+def feature_map(network: nn.Module, x: jax.Array) -> jax.Array:
+    """Returns `x`, marked as the network's last (N, h, w, channels) map, which Grad-CAM reads."""
+    if network.is_initializing():
+        return x
+    network.sow("intermediates", FEATURE_MAP, x)
+    return network.perturb(FEATURE_MAP, x)
+
+
+class Conv(nn.Module):
+    """A 3 x 3 convolution with no bias, for a normalisation to follow."""
+
+    features: int
+    wrap: bool
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        shape = (3, 3, x.shape[-1], self.features)
+        return conv(x, self.param("kernel", nn.initializers.he_normal(), shape), self.wrap)
 
 
 def each_image(module: nn.Module, images: jax.Array) -> jax.Array:
@@ -50,9 +75,12 @@ def each_image(module: nn.Module, images: jax.Array) -> jax.Array:
     return mapped(dict(variables), images)
 
 
-def conv(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """A 3 x 3 convolution with zero padding."""
-    return _conv(x, kernel) if on_cpu() else _correlate(x, kernel, "SAME")
+def conv(x: jax.Array, kernel: jax.Array, wrap: bool = False) -> jax.Array:
+    """A 3 x 3 convolution in the kernel's precision, padded with zeros or, sideways, wrapped."""
+    x, sides = x.astype(kernel.dtype), 0 if wrap else 1
+    if wrap:
+        x = jnp.concatenate([x[:, :, -1:], x, x[:, :, :1]], axis=2)
+    return _conv(x, kernel, sides) if on_cpu() else _correlate(x, kernel, 1, sides)
 
 
 def max_pool(x: jax.Array) -> jax.Array:
@@ -60,27 +88,28 @@ def max_pool(x: jax.Array) -> jax.Array:
     return _pool(x[:, : x.shape[1] // 2 * 2, : x.shape[2] // 2 * 2])
 
 
-def _correlate(x: jax.Array, kernel: jax.Array, padding: str) -> jax.Array:
-    layout = ("NHWC", "HWIO", "NHWC")
+def _correlate(x: jax.Array, kernel: jax.Array, ends: int, sides: int) -> jax.Array:
+    """With so many rows of zeros at each end, and columns at each side."""
+    padding, layout = ((ends, ends), (sides, sides)), ("NHWC", "HWIO", "NHWC")
     return lax.conv_general_dilated(x, kernel, (1, 1), padding, dimension_numbers=layout)
 
 
-@jax.custom_vjp
-def _conv(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    return _correlate(x, kernel, "SAME")
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _conv(x: jax.Array, kernel: jax.Array, sides: int) -> jax.Array:
+    return _correlate(x, kernel, 1, sides)
 
 
-def _conv_backward(saved: tuple[jax.Array, ...], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _conv_backward(sides: int, saved: tuple[jax.Array, ...], grad: jax.Array) -> tuple:
     # Inside a loop, XLA's own kernel gradient misses the optimized CPU routine and runs 60 times
     # slower. Spelt as a forward convolution in the standard layout, it reaches that routine.
     x, kernel = saved
-    padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
-    to_input = _correlate(grad, kernel[::-1, ::-1].swapaxes(2, 3), "SAME")
-    to_kernel = _correlate(padded.transpose(3, 1, 2, 0), grad.transpose(1, 2, 0, 3), "VALID")
+    padded = jnp.pad(x, ((0, 0), (1, 1), (sides, sides), (0, 0)))
+    to_input = _correlate(grad, kernel[::-1, ::-1].swapaxes(2, 3), 1, 2 - sides)
+    to_kernel = _correlate(padded.transpose(3, 1, 2, 0), grad.transpose(1, 2, 0, 3), 0, 0)
     return to_input, to_kernel.transpose(1, 2, 0, 3)
 
 
-_conv.defvjp(lambda x, kernel: (_conv(x, kernel), (x, kernel)), _conv_backward)
+_conv.defvjp(lambda x, kernel, sides: (_conv(x, kernel, sides), (x, kernel)), _conv_backward)
 
 
 def _corners(x: jax.Array) -> list[jax.Array]:

@@ -1,0 +1,115 @@
+"""Occlusion for Table I's network, recomputing only what the patch can reach.
+
+A cell of the last feature map sees 10 x 10 pixels, so an 8 x 8 patch changes at most 5 x 5 cells.
+The first dense layer is linear, so its sums change by those cells' differences times their
+weights. The 4 x 4 places that begin at the same cell form a tile, and share every window.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from mpo_jax.explain.patch import Patch
+from mpo_jax.models.cnn import CNN, STAGES, Features
+
+_CELL = 2 ** len(STAGES)  # The pixels between two cells of the last feature map.
+_SIGHT = 3 * _CELL - 2  # The pixels that one cell sees.
+
+
+def applies(network: nn.Module, shape: tuple[int, ...], patch: Patch) -> bool:
+    """The two parts of a wrapped patch are summed, which is exact if no cell sees both."""
+    return type(network) is CNN and (not patch.wrap or shape[1] - patch.size >= _SIGHT - 1)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 4))
+@jax.default_matmul_precision("highest")
+def scan(network: CNN, variables: Any, image: jax.Array, fill: jax.Array, patch: Patch) -> Any:
+    """(tops, lefts, categories): the softmax with the patch at each of its places."""
+    params, width = variables["params"], image.shape[1]
+    features = Features(relu=network.relu)
+    stage = functools.partial(features.apply, {"params": params["features"]}, method=Features.stage)
+    maps = [image]
+    for name in STAGES:
+        maps.append(stage(maps[-1][None], name)[0])
+    weights = params["hidden"]["kernel"].reshape(*maps[-1].shape, -1)
+    sums = maps[-1].reshape(-1) @ params["hidden"]["kernel"] + params["hidden"]["bias"]
+
+    tops, lefts = patch.places(image.shape)
+    over_seam = np.flatnonzero(lefts + patch.size > width)
+    row_tiles, row_slots = _tiles(tops)
+    column_tiles, column_slots = _tiles(np.concatenate([lefts, lefts[over_seam] - width]))
+
+    def band(tile_tops: jax.Array) -> jax.Array:
+        change = functools.partial(_change, stage, maps, weights, fill, patch.size, tile_tops)
+        changes = lax.map(change, column_tiles).swapaxes(0, 1)
+        changes = changes.reshape(len(tile_tops), column_tiles.size, -1)[:, column_slots]
+        changes = changes[:, : len(lefts)].at[:, over_seam].add(changes[:, len(lefts) :])
+        return jax.nn.softmax(network.apply(variables, sums + changes, method=CNN.head))  # type: ignore[arg-type]
+
+    return lax.map(band, row_tiles).reshape(row_tiles.size, len(lefts), -1)[row_slots]
+
+
+def _tiles(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Groups places along one axis by the first cell that they reach.
+
+    Returns (tiles, most in a tile) places, padded with repeats, and each place's flat index there.
+    """
+    cells = _tile_start(places)
+    groups = [places[cells == cell] for cell in np.unique(cells)]
+    tiles = np.stack([np.resize(group, max(map(len, groups))) for group in groups])
+    return tiles, (places[:, None] == tiles.ravel()).argmax(axis=1)
+
+
+def _tile_start(places: Any) -> Any:
+    """The first pixel of their tile. It is odd, and still odd when halved."""
+    return (places + 1) // _CELL * _CELL - 1
+
+
+def _change(
+    stage: Callable[..., Any],
+    maps: list[jax.Array],
+    weights: jax.Array,
+    fill: jax.Array,
+    size: int,
+    tops: jax.Array,
+    lefts: jax.Array,
+) -> jax.Array:
+    """(tops, lefts, units): how each place of one tile changes the first dense layer's sums."""
+    corner, side = _tile_start(jnp.stack([tops[0], lefts[0]])), size + _CELL - 1
+    old, inside = _window(maps[0], corner, side)
+    below = corner[0] + jnp.arange(side) - tops[:, None]
+    beside = corner[1] + jnp.arange(side) - lefts[:, None]
+    in_rows, in_columns = ((offset >= 0) & (offset < size) for offset in (below, beside))
+    hidden = (in_rows[:, None, :, None] & in_columns[:, None]).reshape(-1, side, side, 1)
+    new = jnp.where(hidden & inside, fill, old)
+    for name, before, after in zip(STAGES, maps, maps[1:], strict=False):
+        # The changed square, in as much of the unchanged map as the cells that it reaches see.
+        reach = (side + 3) // 2
+        around, _ = _window(before, corner - 2, 2 * reach + 2)
+        around = jnp.broadcast_to(around, (len(new), *around.shape))
+        new = stage(lax.dynamic_update_slice(around, new, (0, 2, 2, 0)), name, "VALID")
+        corner, side = corner // 2, reach
+        old, inside = _window(after, corner, side)
+        new = jnp.where(inside, new, 0)
+    reached = _nearest(weights, corner, side).reshape(old.size, -1)
+    return ((new - old).reshape(len(new), -1) @ reached).reshape(len(tops), len(lefts), -1)
+
+
+def _window(image: jax.Array, corner: jax.Array, side: int) -> tuple[jax.Array, jax.Array]:
+    """A square of an (H, W, C) image, 0 beyond its edges, and (side, side, 1) what lies inside."""
+    at = corner[:, None] + jnp.arange(side)
+    in_rows, in_columns = (at >= 0) & (at < np.array(image.shape[:2])[:, None])
+    inside = (in_rows[:, None] & in_columns)[..., None]
+    return jnp.where(inside, _nearest(image, corner, side), 0), inside
+
+
+def _nearest(image: jax.Array, corner: jax.Array, side: int) -> jax.Array:
+    """A square of an (H, W, ...) array, with its edges repeated beyond them."""
+    rows, columns = jnp.maximum(corner[:, None] + jnp.arange(side), 0)
+    return image.at[rows[:, None], columns].get(mode="clip")
