@@ -7,9 +7,10 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from mpo_jax.data.dataset import Dataset, Description, aligned_images
-from mpo_jax.data.examples import THUMBNAIL_SHAPE
+from mpo_jax.data.examples import THUMBNAIL_SHAPE, network_input
 from mpo_jax.data.sets import fold_count, split_name
 from mpo_jax.errors import InputError
+from mpo_jax.geometry.panorama import Panorama
 from mpo_jax.progress import SILENT, Progress
 
 
@@ -51,8 +52,8 @@ class _Images:
     def __init__(self, scans: int, about: Description, channels: Sequence[str]) -> None:
         self._channels, shape = channels, about.view["shape"]
         self._images = aligned_images((scans, *shape, len(channels)))
-        if "depth" in channels:
-            self.depth = self._images[..., channels.index("depth")]
+        if channels[0] != "reflectance":
+            self.depth = self._images[..., 0]
         else:
             self.depth = np.empty((scans, *shape), np.float16)
 
@@ -62,9 +63,9 @@ class _Images:
                 f"{example['source'].decode()}: has no reflectance; train on depth alone "
                 "with --config.data.channels=depth"
             )
-        self.depth[row] = example["depth"]
-        for index, channel in enumerate(self._channels):
-            self._images[row, ..., index] = example[channel]
+        pano = Panorama(*(example[key] for key in ("depth", "reflectance", "mask", "observed")))
+        self.depth[row] = pano.depth
+        self._images[row] = network_input(pano, self._channels)
 
     def inputs(self) -> np.ndarray:
         return self._images

@@ -87,7 +87,8 @@ class Dataset:
     Attributes:
       about: Its description.
       inputs: (N, rows, columns, channels) float32 images, or an (N, bins) CSR array of counts.
-      depth: (N, rows, columns) depth images, or thumbnails beside histograms.
+      depth: (N, rows, columns) depth images, or thumbnails beside histograms. A return is
+        above 0.
       sets: (N,) indices into `about.sets`.
       drives: (N,) numbers that change wherever a drive starts.
       positions: (N,) each scan's place in its drive.

@@ -19,7 +19,7 @@ _SETS_SURVEYED = 64
 
 def settle_view(view: View, source: Source, check: bool) -> View:
     """Gives scans from unnamed sensors one angular grid and one range scale."""
-    if view.sensor is not None:
+    if view.sensor or (view.elevations and view.max_range):
         return view
     step = -(-len(source.sets) // _SETS_SURVEYED)
     firsts = (_first_fit(source, index, view, check) for index in range(0, len(source.sets), step))

@@ -46,6 +46,7 @@ class DataSettings:
     categories: tuple[str, ...] = CATEGORIES
     sets: int = 10
     scans_per_set: int = 50
+    sites_per_set: int = 1
     rays: tuple[int, ...] = ()
     like: str = ""
 
@@ -57,8 +58,9 @@ class DataSettings:
                 check_choice(f"data.{key}", value, choices)
             if len(set(values)) < len(values):
                 raise InputError(f"data.{key} has one name twice: {','.join(values)}")
-        for key, least in (("stride", 1), ("seed", 0), ("sets", 1), ("scans_per_set", 1)):
-            check_at_least(f"data.{key}", getattr(self, key), least)
+        check_at_least("data.seed", self.seed, 0)
+        for key in ("stride", "sets", "scans_per_set", "sites_per_set"):
+            check_at_least(f"data.{key}", getattr(self, key), 1)
         for key in ("shape", "rays"):
             if (size := getattr(self, key)) and (len(size) != 2 or min(size) < 4):
                 raise InputError(f"data.{key} must be ROWS,COLUMNS, each at least 4, not {size}")
@@ -115,6 +117,15 @@ PRESETS = {
     "mpo_sim/dense": DataSettings(sets=7, scans_per_set=15, rays=(192, 576), **_DENSE),
     "mpo_sim/lms151": DataSettings(
         sensor="lms151", shape=(192, 576), drives=False, height=0.95, like="ltp_paper"
+    ),
+    "mpo_sim/any_sensor": DataSettings(
+        sensor="auto",
+        blend_holes=False,
+        elevations=(21.5, -25.0),
+        max_range=80.0,
+        drives=False,
+        scans_per_set=200,
+        sites_per_set=100,
     ),
     "scan_folder/default": DataSettings(
         "scan_folder", sensor="auto", blend_holes=False, check=True

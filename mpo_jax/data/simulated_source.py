@@ -1,6 +1,10 @@
 """A dataset's source in the simulator."""
 
+import functools
+import math
 from collections.abc import Iterator
+
+import numpy as np
 
 from mpo_jax.categories import CATEGORIES
 from mpo_jax.data.sets import ScanSet
@@ -8,17 +12,18 @@ from mpo_jax.data.settings import DataSettings
 from mpo_jax.data.source import Job, Source
 from mpo_jax.errors import InputError
 from mpo_jax.evaluation import published
+from mpo_jax.scans.scan import Scan
 from mpo_jax.simulation import drives
+from mpo_jax.simulation.rigs import Rig, random_rig
 
 MAX_SCANS = 2_000_000
 CAR_HEIGHT = 2.05
 
 
 def simulated_source(settings: DataSettings) -> Source:
-    """One drive through a site of its own for each category and set."""
-    if (sensor := settings.view().sensor) is None:
-        raise InputError("the simulator needs a sensor's name or beam table in data.sensor")
-    if settings.rays:
+    """Each set drives through sites of its own. With no sensor named, each scan has another."""
+    sensor = settings.view().sensor
+    if sensor and settings.rays:
         sensor = drives.reduced(sensor, (settings.rays[0], settings.rays[1]))
     if not 0 < len(settings.categories) * settings.sets * settings.scans_per_set <= MAX_SCANS:
         raise InputError(f"the simulator makes from 1 to {MAX_SCANS:,} scans a dataset")
@@ -26,12 +31,25 @@ def simulated_source(settings: DataSettings) -> Source:
     categories = tuple(counts)
     places = [(c, index) for c in categories for index in range(len(counts[c]))]
 
+    def scan(category: str, index: int, position: int) -> list[Scan]:
+        along = math.ceil(counts[category][index] / settings.sites_per_set)
+        site = index * settings.sites_per_set + position // along
+        rig = (
+            Rig(sensor, settings.height or CAR_HEIGHT, (0, 0))
+            if sensor
+            else random_rig(
+                np.random.default_rng(
+                    [settings.seed, CATEGORIES.index(category), index, position, 1]
+                )
+            )
+        )
+        place = (category, site, position % along, along)
+        return [drives.simulate_scan(*place, **rig._asdict(), seed=settings.seed)]
+
     def jobs(number: int) -> Iterator[Job]:
         category, index = places[number]
-        count, height = counts[category][index], settings.height or CAR_HEIGHT
-        for position in range(0, count, settings.stride):
-            place = (category, index, position, count, sensor)
-            yield Job(lambda p=place: [drives.simulate_scan(*p, seed=settings.seed, height=height)])  # type: ignore[misc]
+        for position in range(0, counts[category][index], settings.stride):
+            yield Job(functools.partial(scan, category, index, position))
 
     return Source(
         categories=categories,

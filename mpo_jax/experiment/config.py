@@ -42,8 +42,9 @@ class Experiment:
         plain = _typed(config.to_dict() if isinstance(config, ConfigDict) else config)
         if not 0 <= plain.seed < 2**31:
             raise InputError(f"seed must be from 0 to {2**31 - 1}, not {plain.seed}")
-        if plain.model.is_network and not plain.data.shape:
-            raise InputError("a network needs data.shape=ROWS,COLUMNS")
+        least = {"cnn": 4, "pano": 16, "vgg11": 32}.get(plain.model.name, 0)  # For its pooling.
+        if min(plain.data.shape, default=0) < least:
+            raise InputError(f"{plain.model.name} needs a data.shape of {least},{least} or more")
         data = plain.data.resolved().replace(channels=_channels(plain))
         return dataclasses.replace(plain, data=data)
 
@@ -121,4 +122,6 @@ def _channels(experiment: Experiment) -> tuple[str, ...]:
         raise InputError(
             f"{model.name} reads {' and '.join(model.usual_channels)}; leave data.channels unset"
         )
+    if model.name == "pano" and "depth" not in channels:
+        raise InputError("pano reads depth, with or without reflectance; see data.channels")
     return channels

@@ -43,4 +43,4 @@ def load_dataset(
     """The prepared dataset, as the experiment's model reads it."""
     histogram = histogram_of(experiment)
     bins = descriptor_size(histogram.name, histogram.channels) if histogram else None
-    return read_dataset(builder, experiment.data.channels, bins, progress)
+    return read_dataset(builder, experiment.model.inputs(experiment.data.channels), bins, progress)

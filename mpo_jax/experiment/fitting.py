@@ -15,9 +15,11 @@ from mpo_jax.data.examples import Histogram
 from mpo_jax.data.sets import Fold
 from mpo_jax.evaluation.calibration import calibrate, fit_temperature
 from mpo_jax.experiment.config import Experiment
+from mpo_jax.geometry.view import View
 from mpo_jax.progress import Progress
 from mpo_jax.runs.classifiers import Classifier, NetworkClassifier, SvmClassifier
 from mpo_jax.storage import write_text
+from mpo_jax.training.settings import TrainSettings
 
 if TYPE_CHECKING:
     from mpo_jax.training.network import Trainer, Training
@@ -57,38 +59,40 @@ class Fitter:
         from mpo_jax.training.network import Trainer
 
         experiment, data = self.experiment, self.dataset
-        network = experiment.model.network(len(data.about.categories))
+        network = experiment.model.network(
+            len(data.about.categories), View.from_dict(data.about.view)
+        )
         return Trainer(network, experiment.train, data.inputs, data.labels, experiment.seed)
 
     def _fit_network(self, fold: Fold, folder: Path, progress: Progress) -> Fitted:
         from mpo_jax.runs.checkpoints import Journal
 
-        data, trainer = self.dataset, self._trainer
+        data, trainer, settings = self.dataset, self._trainer, self.experiment.train
         rows, validation = data.rows(fold.train), data.rows(fold.validation)
-
-        def on_epoch(training: "Training") -> None:
-            journal.record(training)
-            progress.note(_epoch_line(folder.name, training))
 
         with contextlib.closing(Journal(folder)) as journal:
             training = journal.resume(trainer.start())
             if training.history:
                 progress.note(f"{folder.name}: resuming after epoch {len(training.history)}")
-            training = trainer.fit(training, rows, validation, on_epoch, progress)
+            for training in trainer.epochs(training, rows, validation, progress):  # noqa: B020
+                journal.record(training)
+                progress.note(_epoch_line(folder.name, training, settings))
             journal.record(training, last=True)
 
         best = training.best
         temperature = fit_temperature(trainer.scores(best, validation), data.labels[validation])
-        mean = np.mean([data.inputs[row].mean(axis=(0, 1), dtype=float) for row in rows], axis=0)
-        channels = self.experiment.data.channels
+        mean = np.mean(
+            [data.inputs[row].clip(0).mean(axis=(0, 1), dtype=float) for row in rows], axis=0
+        )
+        channels = self.experiment.model.inputs(self.experiment.data.channels)
         return Fitted(
             NetworkClassifier(trainer.network, best, channels, temperature, mean.astype("f4")),
             lambda rows: calibrate(trainer.scores(best, rows), temperature),
             rows,
             {
                 "epochs": len(training.history),
-                "best_epoch": training.best_epoch,
-                "stopped_early": len(training.history) < self.experiment.train.max_epochs,
+                "best_epoch": training.best_epoch(settings),
+                "stopped_early": len(training.history) < settings.max_epochs,
             },
         )
 
@@ -132,10 +136,11 @@ class Fitter:
         )
 
 
-def _epoch_line(fold: str, training: "Training") -> str:
+def _epoch_line(fold: str, training: "Training", settings: TrainSettings) -> str:
     last = training.history[-1]
+    is_best = settings.schedule == "constant" and training.best_epoch(settings) == last["epoch"]
     return (
         f"{fold} epoch {last['epoch']:3}: loss {last['train_loss']:.3f}, "
         f"validation loss {last['validation_loss']:.3f} and CCR {last['validation_ccr']:5.1f}%"
-        f"{' (best)' * (training.best_epoch == last['epoch'])}"
+        f"{' (best)' * is_best}"
     )

@@ -84,7 +84,7 @@ def _train_fold(fitter: Fitter, run: Run, fold: FoldId, roles: Fold, progress: P
     view, channels = View.from_dict(about.view), experiment.data.channels
     coverage = measure_coverage(
         (data.depth[row] for row in fitted.rows),
-        view.max_range or view.sensor.max_range,  # type: ignore[union-attr]
+        view.range_scale,
         needs_reflectance="reflectance" in channels,
     )
     Model(

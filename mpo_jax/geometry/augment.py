@@ -20,3 +20,30 @@ def augment(key: jax.Array, images: jax.Array) -> jax.Array:
     draws = jax.random.randint(key, (len(images),), 0, 2 * width)
     flipped = jnp.where((draws >= width)[:, None, None, None], flip(images), images)
     return jax.vmap(shift)(flipped, draws % width)
+
+
+def distort(key: jax.Array, images: jax.Array) -> jax.Array:
+    """Makes other places out of a batch whose first channel is depth, with -1 for out of view.
+
+    Each image is scaled as a whole, leans by up to a row or so, has a sector thinned or hidden,
+    and has its other channels brightened or dimmed.
+    """
+    n, rows, columns, _ = images.shape
+    draws_key, holes_key = jax.random.split(key)
+    scale, gain, lean, towards, lift, sector, width, thinning = jax.random.uniform(
+        draws_key, (8, n, 1, 1, 1)
+    )
+    turn = jnp.arange(columns)[:, None] / columns
+
+    offset = lean * jnp.cos(2 * jnp.pi * (turn - towards)) + 2 * lift - 1
+    offset *= min(rows / 32, 1.5)
+    above = jnp.concatenate([images[:, :1], images[:, :-1]], axis=1)
+    below = jnp.concatenate([images[:, 1:], images[:, -1:]], axis=1)
+    images = jnp.where(offset > 0.5, above, jnp.where(offset < -0.5, below, images))
+
+    depth, others = images[..., :1], images[..., 1:] * 1.5 ** (2 * gain - 1)
+    depth = jnp.where(depth > 0, jnp.minimum(depth * 1.25 ** (2 * scale - 1), 1), depth)
+    lost = jax.random.uniform(holes_key, depth.shape) < 0.15 * thinning**3
+    hidden = (turn - sector) % 1 < 0.4 * width - 0.1
+    depth = jnp.where(hidden, -1, jnp.where(lost, jnp.minimum(depth, 0), depth))
+    return jnp.concatenate([depth, jnp.where(depth > 0, jnp.minimum(others, 1), 0)], axis=-1)

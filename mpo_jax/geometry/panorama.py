@@ -29,3 +29,8 @@ class Panorama:
     elevations: np.ndarray | None = None
     max_range: float = 100.0
     dropped: int = 0
+
+    @property
+    def marked_depth(self) -> np.ndarray:
+        """`depth`, with -1 outside the sensor's view."""
+        return self.depth if self.observed is None else np.where(self.observed, self.depth, -1)

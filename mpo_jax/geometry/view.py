@@ -54,6 +54,13 @@ class View:
             self, adapt=True, other=_named(sensor), mount=self.mount if mount is None else mount
         )
 
+    @property
+    def range_scale(self) -> float:
+        """The metres that a depth of 1 stands for, once a dataset has settled that."""
+        metres = self.max_range or (self.sensor and self.sensor.max_range)
+        assert metres
+        return metres
+
     def expected(self) -> tuple[Sensor, ...]:
         """The sensors that a scan is compared with first."""
         return tuple(sensor for sensor in (self.sensor, self.other) if sensor)

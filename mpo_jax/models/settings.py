@@ -3,13 +3,22 @@
 import dataclasses
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from mpo_jax.descriptors.describe import CHANNELS, DESCRIPTORS, JOINT_DESCRIPTORS
-from mpo_jax.errors import check_at_least, check_choice
+from mpo_jax.errors import InputError, check_at_least, check_choice
 
 if TYPE_CHECKING:
     import flax.linen as nn
 
-NETWORKS = ("cnn",)
+    from mpo_jax.geometry.view import View
+
+# Each network, and the parts that `without` can take from it.
+NETWORKS = {
+    "cnn": (),
+    "vgg11": ("wrap", "pooling"),
+    "pano": ("wrap", "pooling", "geometry", "masks", "norm"),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,16 +27,21 @@ class ModelSettings:
 
     Attributes:
       name: A network, or a descriptor whose histograms go to an SVM.
-      init: Whose default initialisation a network gets: "flax" or "torch".
+      init: Whose default initialisation the CNN gets: "flax" or "torch".
       dimensions: How many the SVD of 2D-LTP and 2D-LQP keeps.
+      without: The parts of a network to leave out, as in an ablation.
     """
 
     name: str = "cnn"
     init: str = "flax"
     dimensions: int = 25
+    without: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        check_choice("model.name", self.name, NETWORKS + DESCRIPTORS)
+        check_choice("model.name", self.name, (*NETWORKS, *DESCRIPTORS))
+        if extra := set(self.without) - set(NETWORKS.get(self.name, ())):
+            parts = ", ".join(NETWORKS.get(self.name, ())) or "nothing"
+            raise InputError(f"model.without has {min(extra)!r}; {self.name} can do without {parts}")
         check_choice("model.init", self.init, ("flax", "torch"))
         check_at_least("model.dimensions", self.dimensions, 1)
 
@@ -45,8 +59,33 @@ class ModelSettings:
         """None for the descriptors that keep all their bins."""
         return self.dimensions if self.name in JOINT_DESCRIPTORS else None
 
-    def network(self, categories: int) -> "nn.Module":
+    def inputs(self, channels: tuple[str, ...]) -> tuple[str, ...]:
+        """The attributes of a `Panorama` that it reads for these channels."""
+        return ("marked_depth", *channels[1:]) if self.name == "pano" else channels
+
+    def network(self, categories: int, view: "View") -> "nn.Module":
         """The Flax module, for a model that is a network."""
+        if self.name == "pano":
+            from mpo_jax.models.pano import Pano
+
+            return Pano(categories, *_geometry(view), frozenset(self.without))
+        if self.name == "vgg11":
+            from mpo_jax.models.vgg import VGG11
+
+            return VGG11(categories, "wrap" not in self.without, "pooling" not in self.without)
         from mpo_jax.models.cnn import CNN
 
         return CNN(categories, self.init)
+
+
+def _geometry(view: "View") -> tuple[tuple[float, ...], float]:
+    """The degrees of each row, and the metres of a depth of 1."""
+    assert view.shape
+    if view.elevations:
+        rows = np.linspace(*view.elevations, view.shape[0])
+    else:
+        assert view.sensor
+        beams = len(view.sensor.elevations)
+        centres = (np.arange(view.shape[0]) + 0.5) * beams / view.shape[0] - 0.5
+        rows = np.interp(centres, np.arange(beams), view.sensor.elevations)
+    return tuple(rows.tolist()), view.range_scale

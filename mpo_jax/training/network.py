@@ -20,6 +20,8 @@ from mpo_jax.training.steps import Batches, TrainState, Variables
 _PIXELS_A_CALL_ON_CPU = 1 << 24
 _STEPS_A_CALL = 512
 
+_WARM_UP = 0.05
+
 
 @dataclasses.dataclass(frozen=True)
 class Training:
@@ -27,7 +29,7 @@ class Training:
 
     Attributes:
       state: The latest weights and the optimizer's moments.
-      best: The variables with the least validation loss so far.
+      best: The variables with the least validation loss so far; under a schedule, the latest.
       history: A record of each finished epoch.
     """
 
@@ -35,16 +37,19 @@ class Training:
     best: Variables
     history: tuple[dict[str, float], ...] = ()
 
-    @property
-    def best_epoch(self) -> int:
+    def best_epoch(self, settings: TrainSettings) -> int:
         """The epoch of `best`, from 1; 0 before the first."""
         losses = [record["validation_loss"] for record in self.history]
-        return int(np.argmin(losses)) + 1 if losses else 0
+        return (
+            int(np.argmin(losses)) + 1
+            if losses and settings.schedule == "constant"
+            else len(losses)
+        )
 
     def is_over(self, settings: TrainSettings) -> bool:
         """Whether patience or the epochs have run out."""
-        epochs = len(self.history)
-        return epochs >= min(settings.max_epochs, self.best_epoch + settings.patience)
+        end = min(settings.max_epochs, self.best_epoch(settings) + settings.patience)
+        return len(self.history) >= end
 
 
 class Trainer:
@@ -79,15 +84,14 @@ class Trainer:
         state = steps.create_train_state(self.network, self._compiled, self._shape, self._init_key)
         return Training(state, _copy(state.variables))
 
-    def fit(
+    def epochs(
         self,
         training: Training,
         train_rows: np.ndarray,
         validation_rows: np.ndarray,
-        on_epoch: Callable[[Training], object] = lambda training: None,
         progress: Progress = SILENT,
-    ) -> Training:
-        """Goes on until it is over. `on_epoch` must be done with the state when it returns."""
+    ) -> Iterator[Training]:
+        """Yields the training after each epoch until it is over. The next overwrites its state."""
         while not training.is_over(self._settings):
             started, epoch = time.perf_counter(), len(training.history) + 1
             with progress.task(f"epoch {epoch}", len(train_rows), "scan") as advance:
@@ -107,10 +111,9 @@ class Trainer:
                 "seconds": round(time.perf_counter() - started, 3),
             }
             training = Training(state, training.best, (*training.history, record))
-            if training.best_epoch == epoch:
+            if training.best_epoch(self._settings) == epoch:
                 training = dataclasses.replace(training, best=_copy(state.variables))
-            on_epoch(training)
-        return training
+            yield training
 
     def scores(self, variables: Variables, rows: np.ndarray) -> np.ndarray:
         """(len(rows), categories) scores before the softmax."""
@@ -126,11 +129,16 @@ class Trainer:
         self, state: TrainState, rows: np.ndarray, epoch: int, advance: Callable[[int], object]
     ) -> tuple[TrainState, np.ndarray]:
         order = np.random.default_rng([self._seed, epoch]).permutation(rows)
-        step = (epoch - 1) * math.ceil(len(rows) / self._batch_size)
+        length = math.ceil(len(rows) / self._batch_size)
+        step = (epoch - 1) * length
         state, key = steps.replicate((state, self._step_key))
         totals = np.zeros(2)
         with jax.set_mesh(steps.device_mesh()):
             for batches in self._batches(order):
+                if self._settings.schedule == "cosine":
+                    numbers = step + np.arange(len(batches.rates))
+                    rates = cosine_rates((numbers + 0.5) / (length * self._settings.max_epochs))
+                    batches = batches._replace(rates=rates)
                 state, sums = steps.train_batches(
                     self.network, self._compiled, state, *self._data, batches, key, step
                 )
@@ -155,7 +163,13 @@ class Trainer:
         for start in range(0, len(rows), capacity * size):
             used = (start + places < len(rows)) & (np.arange(width) < size)
             padded = rows.take(start + places, mode="wrap").astype(np.int32)
-            yield Batches(padded, used.astype(np.float32), int(used[:, 0].sum()))
+            rates = np.ones(capacity, np.float32)
+            yield Batches(padded, used.astype(np.float32), rates, int(used[:, 0].sum()))
+
+
+def cosine_rates(done: np.ndarray) -> np.ndarray:
+    """The share of the learning rate, once so much of the training is done: 0 to 1."""
+    return (np.minimum(done / _WARM_UP, 1) * (1 + np.cos(np.pi * done)) / 2).astype(np.float32)
 
 
 @jax.jit

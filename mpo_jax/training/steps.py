@@ -11,7 +11,7 @@ import optax
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from mpo_jax.geometry.augment import augment
+from mpo_jax.geometry.augment import augment, distort
 from mpo_jax.models.layers import BATCH_AXIS
 from mpo_jax.training.settings import TrainSettings
 
@@ -31,11 +31,13 @@ class Batches(NamedTuple):
     Attributes:
       rows: (capacity, batch) indices into the dataset.
       weights: (capacity, batch) 1 for a scan and 0 for padding.
+      rates: (capacity,) the share of the learning rate for each step.
       count: How many of the batches are in use.
     """
 
     rows: np.ndarray
     weights: np.ndarray
+    rates: np.ndarray
     count: int
 
 
@@ -50,12 +52,12 @@ def replicate(tree: Any) -> Any:
 
 
 def make_optimizer(settings: TrainSettings) -> optax.GradientTransformation:
-    """AdamW, or Adam on the loss plus weight_decay / 2 x the sum of squared weights."""
+    """AdamW, or another on the loss plus weight_decay / 2 x the sum of squared weights."""
+    rate = settings.learning_rate
     if settings.optimizer == "adamw":
-        return optax.adamw(settings.learning_rate, weight_decay=settings.weight_decay)
-    return optax.chain(
-        optax.add_decayed_weights(settings.weight_decay), optax.adam(settings.learning_rate)
-    )
+        return optax.adamw(rate, weight_decay=settings.weight_decay)
+    descent = optax.sgd(rate, momentum=0.9) if settings.optimizer == "sgd" else optax.adam(rate)
+    return optax.chain(optax.add_decayed_weights(settings.weight_decay), descent)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
@@ -63,7 +65,8 @@ def create_train_state(
     network: nn.Module, settings: TrainSettings, shape: tuple[int, ...], key: jax.Array
 ) -> TrainState:
     """Initial weights for (rows, columns, channels) images, and the optimizer's empty moments."""
-    variables = dict(network.init(key, jnp.zeros((1, *shape))))
+    made = network.init(key, jnp.zeros((1, *shape)))
+    variables = {name: made[name] for name in ("params", "batch_stats") if name in made}
     return TrainState(variables, make_optimizer(settings).init(variables["params"]))
 
 
@@ -71,26 +74,39 @@ def train_step(
     network: nn.Module,
     settings: TrainSettings,
     state: TrainState,
-    images: jax.Array,
-    labels: jax.Array,
-    weights: jax.Array,
+    batch: tuple[jax.Array, ...],
+    rate: jax.Array,
     key: jax.Array,
 ) -> tuple[TrainState, jax.Array]:
-    """One update on equation 1. Also returns the batch's summed loss and its correct scans."""
-    augment_key, dropout_key = jax.random.split(key)
+    """One update on equation 1, from images, labels and weights. Also sums the loss and the hits."""
+    images, labels, weights = batch
+    augment_key, distort_key, dropout_key = jax.random.split(key, 3)
     if settings.augment:
         images = augment(augment_key, images)
+    if settings.distort:
+        images = distort(distort_key, images)
+    targets = optax.smooth_labels(jax.nn.one_hot(labels, network.categories), settings.smoothing)
 
-    def loss(params: Any) -> tuple[jax.Array, jax.Array]:
-        scores = network.apply({"params": params}, images, True, rngs={"dropout": dropout_key})
-        total = jnp.sum(weights * optax.softmax_cross_entropy_with_integer_labels(scores, labels))
-        correct = jnp.sum(weights * (jnp.argmax(scores, axis=-1) == labels))  # type: ignore[arg-type]
-        return total / weights.sum(), jnp.stack([total, correct])
+    def loss(params: Any) -> tuple[jax.Array, tuple[Any, jax.Array]]:
+        params = jax.tree.map(lambda weight: weight.astype(settings.precision), params)
+        scores, statistics = network.apply(
+            state.variables | {"params": params},
+            images,
+            True,
+            rngs={"dropout": dropout_key},
+            mutable=["batch_stats"],
+        )
+        # An ensemble gives the scores of each member, and each learns alone.
+        scores = scores.astype(jnp.float32).reshape(-1, *targets.shape)
+        total = jnp.sum(weights * -(targets * nn.log_softmax(scores)).sum(-1)) / len(scores)
+        hits = jnp.sum(weights * (scores.sum(0).argmax(-1) == labels))
+        return total / weights.sum(), (statistics, jnp.stack([total, hits]))
 
     params = state.variables["params"]
-    grads, sums = jax.grad(loss, has_aux=True)(params)
+    grads, (statistics, sums) = jax.grad(loss, has_aux=True)(params)
     updates, moments = make_optimizer(settings).update(grads, state.optimizer, params)
-    return TrainState({"params": optax.apply_updates(params, updates)}, moments), sums
+    params = jax.tree.map(lambda weight, update: weight + rate * update, params, updates)
+    return TrainState(state.variables | statistics | {"params": params}, moments), sums
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=2)
@@ -108,8 +124,9 @@ def train_batches(
 
     def step(i: jax.Array, carry: tuple[TrainState, jax.Array]) -> tuple[TrainState, jax.Array]:
         rows, step_key = batches.rows[i], jax.random.fold_in(key, first_step + i)
-        batch = (_sharded(array) for array in (images[rows], labels[rows], batches.weights[i]))
-        state, sums = train_step(network, settings, carry[0], *batch, step_key)  # type: ignore[call-arg]
+        batch = tuple(map(_sharded, (images[rows], labels[rows], batches.weights[i])))
+        rate = jnp.asarray(batches.rates)[i]
+        state, sums = train_step(network, settings, carry[0], batch, rate, step_key)
         return state, carry[1] + sums
 
     return lax.fori_loop(0, batches.count, step, (state, jnp.zeros(2)))
