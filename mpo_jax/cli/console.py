@@ -35,17 +35,24 @@ def printable(text: str) -> str:
 def table(rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
     """Aligned columns: the first few to the left, the others to the right."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:
-        gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
-        padded = (
+        gaps = (" " * (full - width(cell)) for cell, full in zip(row, widths, strict=True))
+        aligned = (
             cell + gap if i < text_columns else gap + cell
             for i, (cell, gap) in enumerate(zip(row, gaps, strict=True))
         )
-        lines.append("  ".join(padded).rstrip())
+        lines.append("  ".join(aligned).rstrip())
     return "\n".join(lines)
 
 
-def _width(text: str) -> int:
+def padded(text: str, columns: int) -> str:
+    """Printable text that fills at least this many columns of the terminal."""
+    text = printable(text)
+    return text + " " * (columns - width(text))
+
+
+def width(text: str) -> int:
+    """How many columns of the terminal it takes."""
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

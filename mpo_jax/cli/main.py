@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from mpo_jax import __version__
 from mpo_jax.cli import predict, prepare, project, simulate, train
+from mpo_jax.cli.cache import cache_compilations
 from mpo_jax.errors import InputError
 
 # Each has a docstring, `add_flags` and `run`, and imports nothing heavy until it runs.
@@ -37,6 +38,7 @@ class _Parser(argparse.ArgumentParser):
 def main() -> NoReturn:
     """The `mpo-jax` command."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    cache_compilations()
     sys.exit(run(sys.argv[1:]))
 
 

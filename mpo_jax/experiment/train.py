@@ -10,6 +10,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from mpo_jax.data.sets import FINAL, Fold, FoldId, fold_count, make_fold, parse_fold
+from mpo_jax.evaluation.filtering import fit_gain
 from mpo_jax.evaluation.voting import best_votes, ccr_by_votes
 from mpo_jax.experiment.config import Experiment
 from mpo_jax.experiment.datasets import find_dataset, load_dataset, prepare
@@ -73,13 +74,15 @@ def _train_fold(fitter: Fitter, run: Run, fold: FoldId, roles: Fold, progress: P
     fitted = fitter.fit(roles, folder, progress)
     result = {"format": FORMAT, "fold": fold, "train_scans": len(fitted.rows), **fitted.facts}
 
-    votes = 1
+    votes, gain = 1, 1.0
     validation = np.setdiff1d(data.rows(roles.validation), fitted.rows)
     if len(validation):
-        predicted = fitted.probabilities(validation).argmax(axis=1)
-        curve = ccr_by_votes(predicted, data.labels[validation], data.drives[validation], MAX_VOTES)
+        probabilities = fitted.probabilities(validation)
+        labels, drives = data.labels[validation], data.drives[validation]
+        curve = ccr_by_votes(probabilities.argmax(axis=1), labels, drives, MAX_VOTES)
         result["validation_ccr"] = float(curve[0])
-        votes = best_votes(curve) if about.drives else 1
+        if about.drives:
+            votes, gain = best_votes(curve), fit_gain(probabilities, labels, drives)
 
     view, channels = View.from_dict(about.view), experiment.data.channels
     coverage = measure_coverage(
@@ -97,6 +100,7 @@ def _train_fold(fitter: Fitter, run: Run, fold: FoldId, roles: Fold, progress: P
         simulated=about.simulated,
         fold=fold,
         votes=votes,
+        gain=gain,
     ).save(folder)
 
     if fold != FINAL:

@@ -1,15 +1,18 @@
 """A trained model with its preprocessing: what `mpo_jax.load` returns."""
 
 import dataclasses
+import functools
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mpo_jax.data.examples import Histogram
+from mpo_jax.data.examples import Histogram, network_input
 from mpo_jax.data.sets import FINAL, FoldId
-from mpo_jax.errors import InputError
+from mpo_jax.errors import InputError, check_choice
+from mpo_jax.explain.patch import Patch
 from mpo_jax.geometry.coverage import Coverage, check_coverage
 from mpo_jax.geometry.fitness import check_sweep
 from mpo_jax.geometry.mount import Mount
@@ -20,6 +23,7 @@ from mpo_jax.models.settings import ModelSettings
 from mpo_jax.models.svm import Svm
 from mpo_jax.runs.classifiers import Classifier, NetworkClassifier, SvmClassifier
 from mpo_jax.runs.folder import Run
+from mpo_jax.runs.stream import MAX_GAP, Stream
 from mpo_jax.scans.read import as_scan, read_scan
 from mpo_jax.scans.scan import Scan
 from mpo_jax.storage import read_arrays, read_json, write_arrays, write_json
@@ -27,6 +31,10 @@ from mpo_jax.storage import read_arrays, read_json, write_arrays, write_json
 FORMAT = 1
 
 ScanLike = Scan | np.ndarray | str | os.PathLike[str]
+
+
+class SimulatedModelWarning(UserWarning):
+    """A model that has seen only simulated scans is predicting."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -60,6 +68,7 @@ class Model:
       simulated: Whether it learnt from simulated scans.
       fold: The fold that trained it.
       votes: The number of votes that did best on that fold's validation drives.
+      gain: Calibrates smoothed probabilities, as fitted on those drives.
     """
 
     settings: ModelSettings
@@ -71,6 +80,7 @@ class Model:
     simulated: bool
     fold: FoldId
     votes: int
+    gain: float = 1.0
 
     def project(self, scan: ScanLike, check: bool = True) -> Panorama:
         """The scan as this model sees it. With `check`, one that does not fit it is refused."""
@@ -84,10 +94,88 @@ class Model:
 
     def predict(self, scan: ScanLike, check: bool = True) -> Prediction:
         """The category of a `Scan`, an (N, 3) or (N, 4) array of points, or a file."""
-        scan = _as_scan(scan)
-        probabilities = self.classifier.probabilities(self.project(scan, check), scan.source)
+        self._warn_if_simulated()
+        probabilities = self.probabilities(_as_scan(scan), check)
         label = self.categories[int(probabilities.argmax())]
         return Prediction(label, probabilities, self.categories, self.simulated)
+
+    def probabilities(self, scan: Scan, check: bool = True) -> np.ndarray:
+        """(categories,) calibrated. Threads may call it side by side."""
+        return self.classifier.probabilities(self.project(scan, check), scan.source)
+
+    def stream(
+        self, votes: int | None = None, max_gap: float = MAX_GAP, check: bool = True
+    ) -> Stream:
+        """An object that takes one sweep after another, and gives the smoothed category.
+
+        Args:
+          votes: How many sweeps vote; by default, a probabilistic filter takes voting's place.
+          max_gap: After this many seconds without a fit sweep, the earlier ones are forgotten.
+          check: Whether to refuse sweeps that do not fit the model.
+        """
+        self._warn_if_simulated()
+        return Stream(self, votes, max_gap, check)
+
+    def occlusion(
+        self,
+        pano: Panorama | ScanLike,
+        category: str,
+        patch: int = 8,
+        stride: int = 1,
+        wrap: bool = False,
+    ) -> np.ndarray:
+        """The category's uncalibrated softmax with a patch of the training mean at each place.
+
+        Value (i, j) has the patch's top left corner at pixel (i * stride, j * stride), so a
+        32 x 384 panorama gives (25, 377). With `wrap`, the patch also crosses the seam: (25, 384).
+        """
+        from mpo_jax.explain.occlusion import occlusion
+
+        module, variables, image, label = self._map_inputs(pano, category)
+        scores = occlusion(module, variables, image, self.network.mean, Patch(patch, stride, wrap))
+        return scores[..., label].copy()
+
+    def guided_backprop(self, pano: Panorama | ScanLike, category: str) -> np.ndarray:
+        """(H, W) signed: the score's gradient when each ReLU passes only its positive part."""
+        from mpo_jax.explain.gradients import guided_backprop
+
+        return np.array(guided_backprop(*self._map_inputs(pano, category)))
+
+    def saliency(self, pano: Panorama | ScanLike, category: str) -> np.ndarray:
+        """(H, W) the magnitude of the score's gradient."""
+        from mpo_jax.explain.gradients import saliency
+
+        return np.array(saliency(*self._map_inputs(pano, category)))
+
+    def grad_cam(self, pano: Panorama | ScanLike, category: str) -> np.ndarray:
+        """(H, W) where the last feature map speaks for the category."""
+        from mpo_jax.explain.gradients import grad_cam
+
+        return np.array(grad_cam(*self._map_inputs(pano, category)))
+
+    @property
+    def network(self) -> NetworkClassifier:
+        """The classifier, for work that only a network can do."""
+        if not isinstance(self.classifier, NetworkClassifier):
+            raise InputError(
+                f"maps need a network, and this model is an SVM on {self.settings.name} "
+                "histograms; train one with --config.model.name=cnn"
+            )
+        return self.classifier
+
+    def _map_inputs(self, pano: Panorama | ScanLike, category: str) -> tuple[Any, Any, Any, int]:
+        """The module, its variables, the image and the label."""
+        classifier = self.network
+        check_choice("category", category, self.categories)
+        if not isinstance(pano, Panorama):
+            pano = self.project(pano)
+        if pano.depth.shape != self.view.shape:
+            raise InputError(
+                f"the model reads panoramas of shape {self.view.shape}, not {pano.depth.shape}; "
+                "pass the scan itself, or model.project(scan)"
+            )
+        image = network_input(pano, classifier.channels)
+        return classifier.network, classifier.variables, image, self.categories.index(category)
 
     def save(self, folder: Path) -> None:
         """Writes model.npz and model.json, which together are the whole model."""
@@ -106,7 +194,16 @@ class Model:
             "simulated": self.simulated,
             "fold": self.fold,
             "votes": self.votes,
+            "gain": self.gain,
         }
+
+    def _warn_if_simulated(self) -> None:
+        if self._unsaid:
+            warnings.warn(self._unsaid.pop(), SimulatedModelWarning, stacklevel=3)
+
+    @functools.cached_property
+    def _unsaid(self) -> list[str]:
+        return ["this model was trained on simulated scans only"] * self.simulated
 
 
 def load(
@@ -128,11 +225,11 @@ def load(
         view, coverage = View.from_dict(stored["view"]), Coverage.from_dict(stored["coverage"])
         classifier: Classifier
         if settings.is_network:
-            network = settings.network(len(categories))
-            classifier = NetworkClassifier.from_arrays(arrays, network, channels)
+            network = settings.network(len(categories), view)
+            classifier = NetworkClassifier.from_arrays(arrays, network, settings.inputs(channels))
         else:
             classifier = SvmClassifier(Histogram(settings.name, channels), Svm.from_arrays(arrays))
-        facts = stored["simulated"], stored["fold"], stored["votes"]
+        facts = stored["simulated"], stored["fold"], stored["votes"], stored.get("gain", 1.0)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder}: the model is damaged ({error})") from error
     view = view.for_prediction(sensor, mount)

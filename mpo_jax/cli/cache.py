@@ -1,0 +1,20 @@
+"""Keeps compiled programs between commands."""
+
+import os
+import warnings
+from pathlib import Path
+
+
+def cache_compilations() -> None:
+    """Turns on JAX's persistent cache, in the user's own cache folder. Call it before JAX loads.
+
+    The cache holds machine code, so it never goes into a run folder, which may be passed on.
+    JAX's own variables take precedence, and JAX_ENABLE_COMPILATION_CACHE=0 turns it off.
+    """
+    base = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    if base.is_absolute():
+        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(base / "mpo-jax"))
+        # By default JAX keeps only what took a second, and prediction is many shorter compilations.
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # Where the folder is read-only or full, JAX compiles as if there were none.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")

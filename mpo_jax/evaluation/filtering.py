@@ -1,0 +1,111 @@
+"""Smoothing a drive's predictions one scan at a time: a probabilistic filter, or a vote.
+
+Neighbouring scans err together, so a product of their probabilities is far too confident. Both
+smoothers report the mean of the probabilities since the place began, which repeating a scan does
+not change, and sharpen it by a gain that is fitted on validation drives.
+"""
+
+import collections
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from mpo_jax.errors import check_at_least
+from mpo_jax.evaluation.calibration import calibrate
+from mpo_jax.evaluation.voting import majority
+
+SWITCH = 1e-3
+WEIGHT = 0.5
+
+_FLOOR = 1e-3  # However sure one scan is, it cannot rule a category out.
+_GAINS = np.geomspace(0.5, 3, 25)
+_DRIVES_TO_TRUST = 3  # With this many validation drives, a fitted gain counts by half.
+
+
+class Pooled(NamedTuple):
+    """A smoother's answer: its category, the (categories,) mean, and how many scans that has."""
+
+    category: int
+    mean: np.ndarray
+    scans: float
+
+    def probabilities(self, gain: float) -> np.ndarray:
+        """The calibrated mean. One scan keeps its own probabilities."""
+        return _sharpen(self.mean, np.array(self.scans), gain)
+
+
+Smoother = Callable[[np.ndarray], Pooled]
+
+
+class Filter:
+    """The forward pass of a hidden Markov model whose state is the category.
+
+    Args:
+      switch: The probability that the category changes between two scans.
+      weight: The power to which each scan's probabilities are raised, as evidence.
+    """
+
+    def __init__(self, switch: float = SWITCH, weight: float = WEIGHT) -> None:
+        self._switch, self._weight = switch, weight
+        self.belief: np.ndarray | None = None
+        # Row k: the expected sum of the probabilities since the last change, if this place is k.
+        self._sums = np.zeros((1, 1))
+
+    def __call__(self, probabilities: np.ndarray) -> Pooled:
+        """Takes the next scan's (categories,) probabilities."""
+        belief = np.full(len(probabilities), 1 / len(probabilities))
+        belief = belief if self.belief is None else self.belief
+        stayed = (1 - self._switch) * belief
+        prior = stayed + self._switch * (1 - belief) / (len(belief) - 1)
+        posterior = prior * (probabilities + _FLOOR) ** self._weight
+        self.belief = posterior / posterior.sum()
+        self._sums = (stayed / prior)[:, None] * self._sums + probabilities
+        scans = self._sums.sum(axis=1)
+        mean = (self.belief / scans) @ self._sums
+        return Pooled(int(mean.argmax()), mean, float(self.belief @ scans))
+
+
+class Vote:
+    """The majority of the last `n` scans. A tie goes to the most recent."""
+
+    def __init__(self, n: int) -> None:
+        check_at_least("the number of votes", n, 1)
+        self._recent: collections.deque[np.ndarray] = collections.deque(maxlen=min(n, 1 << 30))
+
+    def __call__(self, probabilities: np.ndarray) -> Pooled:
+        """Takes the next scan's (categories,) probabilities."""
+        self._recent.append(probabilities)
+        recent = np.array(self._recent)
+        winner, mean = majority(recent.argmax(axis=1)), recent.mean(axis=0)
+        # Where the votes and the mean disagree, neither candidate is the more probable.
+        rivals = mean >= mean[winner]
+        mean[rivals] = mean[rivals].mean()
+        return Pooled(winner, mean, len(recent))
+
+
+def fit_gain(probabilities: np.ndarray, labels: np.ndarray, drives: np.ndarray) -> float:
+    """The gain with the least cross-entropy, drawn towards 1 if there are few drives.
+
+    Args:
+      probabilities: (N, categories) of held-out scans, in the order of driving.
+      labels: (N,) true categories.
+      drives: (N,) numbers that change wherever a drive starts.
+    """
+    losses = []
+    for rows in np.split(np.arange(len(drives)), np.flatnonzero(np.diff(drives)) + 1):
+        if len(rows) > 1:
+            pooled = map(Filter(), probabilities[rows])
+            _, means, scans = map(np.array, zip(*pooled, strict=True))
+            sharpened = np.array([_sharpen(means, scans, gain) for gain in _GAINS])
+            shares = sharpened[:, np.arange(len(rows)), labels[rows]]
+            losses.append(-np.log(shares + _FLOOR).mean(axis=1))
+    if not losses:
+        return 1.0
+    best = _GAINS[np.argmin(np.sum(losses, axis=0))]
+    return float(best ** (len(losses) / (len(losses) + _DRIVES_TO_TRUST)))
+
+
+def _sharpen(means: np.ndarray, scans: np.ndarray, gain: float) -> np.ndarray:
+    power = gain - (gain - 1) / scans
+    return calibrate(power[..., None] * np.log(np.maximum(means, 1e-300)), 1.0)

@@ -1,0 +1,151 @@
+"""Classifies files, folders and recordings on every core, holding only a few scans at a time."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mpo_jax.errors import InputError
+from mpo_jax.geometry.fitness import PartialSweep
+from mpo_jax.parallel import ordered_map
+from mpo_jax.runs.stream import Stream, Update
+from mpo_jax.scans.read import is_recording, read_scans
+from mpo_jax.scans.scan import Scan
+
+if TYPE_CHECKING:
+    from mpo_jax.runs.model import Model
+
+# MPO keeps several drives in one folder, and tells them apart by these parts of a name.
+_DRIVE = re.compile(r"(?<![a-z])(?:class|set)[ _-]?\d+", re.IGNORECASE)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Outcome:
+    """What became of one scan, or of a file that could not be read.
+
+    Attributes:
+      path: Its file or recording.
+      source: Its name in messages.
+      time: Its Unix time, if it is a sweep of a recording.
+      returns: How many it has, if it was read.
+      update: Its category or its refusal.
+      skipped: Whether it is the partial first or last sweep of a recording, which is no fault.
+    """
+
+    path: Path
+    source: str
+    time: float | None = None
+    returns: int | None = None
+    update: Update = dataclasses.field(default_factory=Update)
+    skipped: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    """A whole file to read, one sweep of a recording, or the error that ended a recording."""
+
+    index: int
+    sweep: Scan | InputError | None = None
+    at_an_end: bool = False
+
+
+_Result = tuple[int, Outcome, np.ndarray | None]
+
+
+def classify(
+    model: "Model",
+    paths: Sequence[Path],
+    *,
+    topic: str | None = None,
+    votes: int | None = None,
+    filter_files: bool = False,
+    check: bool = True,
+) -> Iterator[Outcome]:
+    """The outcome of every scan, in order. Smoothing never passes from one drive to the next.
+
+    Args:
+      model: The model.
+      paths: Scan files and recordings.
+      topic: The topic of recordings that have several.
+      votes: How many scans of a recording or a folder vote. By default, recordings go through
+        the filter and each scan file stands alone.
+      filter_files: Whether the files of a folder go through the filter too.
+      check: Whether to refuse scans that do not fit the model.
+    """
+
+    def judge(job: _Job, scan: Scan) -> _Result:
+        outcome = Outcome(paths[job.index], scan.source, scan.time, len(scan.xyz))
+        try:
+            return job.index, outcome, model.probabilities(scan, check)
+        except InputError as error:
+            skipped = job.at_an_end and isinstance(error, PartialSweep)
+            refused = Update(refusal=str(error))
+            return job.index, dataclasses.replace(outcome, update=refused, skipped=skipped), None
+
+    def work(job: _Job) -> list[_Result]:
+        path = paths[job.index]
+        return [
+            judge(job, scan) if isinstance(scan, Scan) else (job.index, _unread(path, scan), None)
+            for scan in (_scans(path, topic) if job.sweep is None else [job.sweep])
+        ]
+
+    recordings = [is_recording(path) for path in paths]
+
+    def drive(result: _Result) -> Hashable:
+        index, path = result[0], paths[result[0]]
+        return index if recordings[index] else (path.absolute().parent, _DRIVE.findall(path.name))
+
+    jobs = (
+        job
+        for index, path in enumerate(paths)
+        for job in (_sweeps(index, path, topic) if recordings[index] else [_Job(index)])
+    )
+    results = itertools.chain.from_iterable(ordered_map(work, jobs))
+    for key, members in itertools.groupby(results, drive):
+        smooth = isinstance(key, int) or filter_files
+        yield from _follow(Stream(model, 1 if votes is None and not smooth else votes), members)
+
+
+def _follow(stream: Stream, results: Iterable[_Result]) -> Iterator[Outcome]:
+    """Smooths one drive. If it has nothing but partial sweeps, they are refused, not skipped."""
+    held: list[Outcome] = []
+    others = False
+    for _, outcome, probabilities in results:
+        if outcome.skipped:
+            held.append(outcome)
+            continue
+        yield from held
+        held, others = [], True
+        if probabilities is None:
+            update = stream.refuse(outcome.update.refusal or "", outcome.time)
+        else:
+            update = stream.accept(probabilities, outcome.time)
+        yield dataclasses.replace(outcome, update=update)
+    yield from (dataclasses.replace(outcome, skipped=others) for outcome in held)
+
+
+def _scans(path: Path, topic: str | None) -> Iterator[Scan | InputError]:
+    """The file's scans, and last the error that stopped the reading, if any."""
+    count = 0
+    try:
+        for count, scan in enumerate(read_scans(path, topic=topic), 1):  # noqa: B007
+            yield scan
+    except InputError as error:
+        yield error
+    else:
+        if not count:
+            yield InputError(f"{path}: holds no scans")
+
+
+def _sweeps(index: int, path: Path, topic: str | None) -> Iterator[_Job]:
+    pairs = itertools.pairwise(itertools.chain(_scans(path, topic), [None]))
+    for number, (sweep, following) in enumerate(pairs):
+        yield _Job(index, sweep, number == 0 or not isinstance(following, Scan))
+
+
+def _unread(path: Path, error: InputError) -> Outcome:
+    return Outcome(path, str(path), update=Update(refusal=str(error)))
