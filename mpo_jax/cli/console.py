@@ -1,4 +1,4 @@
-"""Text for the terminal. Notes and progress bars go to standard error, results to standard output."""
+"""Text for the terminal. Notes and progress go to standard error, results to standard output."""
 
 import contextlib
 import sys

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from mpo_jax import __version__
-from mpo_jax.cli import predict, prepare, project, simulate, train
+from mpo_jax.cli import explain, export, predict, prepare, project, simulate, train
 from mpo_jax.cli.cache import cache_compilations
 from mpo_jax.errors import InputError
 
@@ -19,6 +19,8 @@ COMMANDS = {
     "simulate": simulate,
     "project": project,
     "predict": predict,
+    "explain": explain,
+    "export": export,
 }
 
 _EXAMPLES = """examples:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.beam_table import read_beam_table
 from mpo_jax.geometry.mount import Mount
@@ -60,6 +62,16 @@ class View:
         metres = self.max_range or (self.sensor and self.sensor.max_range)
         assert metres
         return metres
+
+    def row_elevations(self) -> tuple[float, ...]:
+        """The degrees of each row, once a dataset has settled them."""
+        assert self.shape
+        if self.elevations:
+            return tuple(np.linspace(*self.elevations, self.shape[0]).tolist())
+        assert self.sensor
+        beams = len(self.sensor.elevations)
+        centres = (np.arange(self.shape[0]) + 0.5) * beams / self.shape[0] - 0.5
+        return tuple(np.interp(centres, np.arange(beams), self.sensor.elevations).tolist())
 
     def expected(self) -> tuple[Sensor, ...]:
         """The sensors that a scan is compared with first."""

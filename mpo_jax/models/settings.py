@@ -3,8 +3,6 @@
 import dataclasses
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from mpo_jax.descriptors.describe import CHANNELS, DESCRIPTORS, JOINT_DESCRIPTORS
 from mpo_jax.errors import InputError, check_at_least, check_choice
 
@@ -41,7 +39,9 @@ class ModelSettings:
         check_choice("model.name", self.name, (*NETWORKS, *DESCRIPTORS))
         if extra := set(self.without) - set(NETWORKS.get(self.name, ())):
             parts = ", ".join(NETWORKS.get(self.name, ())) or "nothing"
-            raise InputError(f"model.without has {min(extra)!r}; {self.name} can do without {parts}")
+            raise InputError(
+                f"model.without has {min(extra)!r}; {self.name} can do without {parts}"
+            )
         check_choice("model.init", self.init, ("flax", "torch"))
         check_at_least("model.dimensions", self.dimensions, 1)
 
@@ -68,7 +68,9 @@ class ModelSettings:
         if self.name == "pano":
             from mpo_jax.models.pano import Pano
 
-            return Pano(categories, *_geometry(view), frozenset(self.without))
+            return Pano(
+                categories, view.row_elevations(), view.range_scale, frozenset(self.without)
+            )
         if self.name == "vgg11":
             from mpo_jax.models.vgg import VGG11
 
@@ -76,16 +78,3 @@ class ModelSettings:
         from mpo_jax.models.cnn import CNN
 
         return CNN(categories, self.init)
-
-
-def _geometry(view: "View") -> tuple[tuple[float, ...], float]:
-    """The degrees of each row, and the metres of a depth of 1."""
-    assert view.shape
-    if view.elevations:
-        rows = np.linspace(*view.elevations, view.shape[0])
-    else:
-        assert view.sensor
-        beams = len(view.sensor.elevations)
-        centres = (np.arange(view.shape[0]) + 0.5) * beams / view.shape[0] - 0.5
-        rows = np.interp(centres, np.arange(beams), view.sensor.elevations)
-    return tuple(rows.tolist()), view.range_scale

@@ -1,0 +1,28 @@
+"""Write a trained network as an ONNX file.
+
+mpo-jax export --model=RUN --output=model.onnx
+"""
+
+import argparse
+from pathlib import Path
+
+from mpo_jax.cli import flags as shared
+from mpo_jax.cli.console import printable
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    shared.add_model(parser)
+    parser.add_argument("--output", required=True, type=Path, help="an .onnx file")
+
+
+def run(flags: argparse.Namespace) -> None:
+    shared.check_output(flags.output, (".onnx",))
+    model = shared.model(flags)
+
+    from mpo_jax.runs.export import export_onnx
+
+    difference = export_onnx(model, flags.output)
+    print(
+        f"Wrote {printable(str(flags.output))}. Under ONNX Runtime, its probabilities for three "
+        f"test images are within {difference:.0e} of Flax's."
+    )
