@@ -5,8 +5,10 @@ import itertools
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks.timing import median_seconds
 from mpo_jax.categories import CATEGORIES
@@ -18,26 +20,38 @@ from mpo_jax.simulation.layouts import write_scan
 SETS, SCANS = 2, 12
 
 
-def simulate(sensor: Sensor, categories: Sequence[str], apply: Callable[..., Iterable[int]]) -> int:
+def simulate(sensor: Sensor, apply: Callable[..., Iterable[int]]) -> int:
     """Simulates drives through sites that are not yet cached, and counts the returns."""
     seed = time.monotonic_ns()
-    jobs = itertools.product(categories, range(SETS), range(SCANS))
-    return sum(apply(lambda job: len(simulate_scan(*job, SCANS, sensor, seed=seed).xyz), jobs))
+
+    def returns(job: tuple[str, int, int]) -> int:
+        return len(simulate_scan(*job, SCANS, sensor, seed=seed).xyz)
+
+    counts = list(apply(returns, itertools.product(CATEGORIES, range(SETS), range(SCANS))))
+    return sum(counts)
 
 
 def main() -> None:
-    """Prints scans a second, building the sites included; then the cost of the largest scans."""
+    """Prints scans a second, sites included; missing returns; and the largest scans."""
     sensors = {
         "HDL-32E": get_sensor("hdl32e"),
         "192 x 576": reduced(get_sensor("focus3d"), (192, 576)),
     }
     for name, sensor in sensors.items():
         work = {
-            "one thread": functools.partial(simulate, sensor, CATEGORIES, map),
-            f"{cores()} threads": functools.partial(simulate, sensor, CATEGORIES, ordered_map),
+            "one thread": functools.partial(simulate, sensor, map),
+            f"{cores()} threads": functools.partial(simulate, sensor, ordered_map),
         }
         for threads, seconds in median_seconds(work, repeats=2).items():
             print(f"{name}, {threads}: {len(CATEGORIES) * SETS * SCANS / seconds:.0f} scans/s")
+
+    missing = []
+    for job in itertools.product(CATEGORIES, range(10), range(5)):
+        grid = simulate_scan(*job, 5, sensors["HDL-32E"]).grid
+        assert grid is not None
+        missing.append(100 - 100 * np.bincount(grid.cells // 2166, minlength=32) / 2166)
+    rows = np.mean(missing, axis=0)
+    print(f"HDL-32E, no return: {rows.mean():.0f}%; by row", *rows.round().astype(int))
 
     for name in ("lms151", "focus3d"):
         tracemalloc.start()

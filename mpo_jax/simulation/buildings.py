@@ -167,9 +167,10 @@ def blocks(plot: Plot, s: Span, edge: float, storeys: float, gaps: float) -> Non
         plot.add(at, (0.25, 1.8, rng.uniform(1, 5, n)), Material.METAL, x=0.4 * length, y=face,
                  base=3.6, only=shops & (rng.random(n) < 0.5))  # fmt: skip
         bay, proud = rng.uniform(1.2, 2.2, n), rng.random(n) < 0.4
+        foot = np.where(bay > 1.5, storey, 0)
         for pier in np.linspace(-0.42, 0.42, 4):  # Pilasters and bay windows.
-            plot.add(at, (bay, bay, floors * storey), walls, x=pier * length, y=face, tint=tint,
-                     base=np.where(bay > 1.7, storey, 0), windows=(bay, storey, glazing * 0.7),
+            plot.add(at, (bay, bay, floors * storey - foot), walls, x=pier * length, y=face,
+                     tint=tint, base=foot, windows=(bay, storey, glazing * 0.7),
                      only=proud)  # fmt: skip
         ledge = np.where(rng.random(n) < 0.3, 2.4, 0.4)  # Balconies, or only a cornice.
         for floor in range(1, 6):

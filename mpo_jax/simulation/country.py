@@ -1,10 +1,10 @@
-"""Coast roads and forests."""
+"""Coast roads and forests. A site's `style`, from 0 to 1, picks its kind."""
 
 import numpy as np
 
 from mpo_jax.simulation import buildings, parking, streets, vegetation, vehicles
 from mpo_jax.simulation.materials import Material
-from mpo_jax.simulation.plot import Plot, Span, Spots
+from mpo_jax.simulation.plot import Plot, Span, Spots, quantile
 from mpo_jax.simulation.site import Site
 from mpo_jax.simulation.streets import WHOLE, Road
 
@@ -25,11 +25,11 @@ def _hillside(plot: Plot, s: Span, edge: float, slope: float) -> float:
     return edge + side * 0.4
 
 
-def forest(rng: np.random.Generator) -> Site:
+def forest(rng: np.random.Generator, style: float) -> Site:
     """A paved mountain road, a dirt track, or a way between the trunks."""
     plot = Plot(rng, bends=rng.uniform(0.12, 0.4), grade=rng.uniform(0.01, 0.07))
     kind = vegetation.flora(plot, (9, 22))
-    way = plot.pick(("road", "track", "none"), (5, 2.5, 2.5))
+    way = quantile(("road", "track", "none"), (2, 1, 1), style)
     slope = plot.pick((0.05, 0.25, 0.5)) * plot.pick((-1, 1))
     if way == "road":
         road = Road(1, rng.uniform(2.6, 3.3), 0.4, rng.uniform(0, 1.5), keep=plot.pick((-1, 1)))
@@ -51,16 +51,18 @@ def forest(rng: np.random.Generator) -> Site:
             if way == "road":
                 edge = _hillside(plot, s, edge, rise if plot.chance(0.8) else abs(rise))
             else:
-                plot.lift(s, (edge, side * 70), (0, 40 * rise), ease=25)
+                bank = plot.pick((0.0, rng.uniform(-1, 2.5)))  # A sunken way, or a raised one.
+                across = edge, edge + side * rng.uniform(2, 5), side * 70
+                plot.lift(s, across, (0, bank + 2 * rise, bank + 40 * rise), ease=25)
             if plot.chance(0.1):  # A clearing.
                 vegetation.meadow(plot, s, edge, kind)
                 edge += side * rng.uniform(6, 25)
-            stand = kind._replace(height=kind.height * rng.uniform(0.7, 1.2))
+            stand = kind if plot.chance(0.6) else vegetation.flora(plot, (7, 22))
             vegetation.woods(plot, s, edge, stand)
     return plot.finish(route)
 
 
-def coast(rng: np.random.Generator) -> Site:
+def coast(rng: np.random.Generator, style: float) -> Site:
     """A road with the sea on one side, and hills, woods, fields or a village on the other."""
     plot = Plot(rng, bends=rng.uniform(0.05, 0.3), grade=rng.uniform(0, 0.006))
     lanes = plot.pick((0, 1), (1, 5))
@@ -68,7 +70,7 @@ def coast(rng: np.random.Generator) -> Site:
     road = Road(lanes, rng.uniform(2.6, 3.3), 0.5, pavement, keep=plot.pick((-1, 1)))
     route = streets.carriageway(plot, road, busy=rng.uniform(0.02, 0.2))
     kind, sea = vegetation.flora(plot, (6, 14)), plot.pick((-1, 1))
-    drop = plot.pick((2.0, 4.0, 12.0), (3, 3, 1)) * rng.uniform(0.8, 1.3)
+    drop = quantile((2.0, 4.0, 12.0), (3, 3, 1), style) * rng.uniform(0.8, 1.3)
     shores = rng.dirichlet((1.0, 1.0, 0.7)).tolist()
     for s in streets.stretches(plot, (70, 180)):
         streets.pavement(plot, s, sea, road)
@@ -122,6 +124,6 @@ def _shore(
     if shore != "wall":
         scrub = plot.scatter(s, (edge + side, top + side * 2), rng.uniform(0, 0.1))
         vegetation.bushes(plot, scrub, rng.uniform(0.7, 1.8))
-    if verge > 4:  # A windbreak, through which the sea comes and goes.
+    if verge > 4 and shore != "wall":  # A windbreak, through which the sea comes and goes.
         belt = plot.scatter(s, (edge + side, top), plot.pick((0.002, 0.01, 0.03)))
         vegetation.trees(plot, belt, kind, boughs=3)

@@ -25,13 +25,42 @@ _PLACES = {
     "residential": towns.residential,
     "urban": towns.urban,
 }
+_GOLDEN = (5**0.5 - 1) / 2
+_ROBOT = 1.3  # Metres; a lower sensor is on a small robot, which may keep to the pavement.
 _SWAY = 0.4  # Degrees by which a vehicle rolls and pitches on its springs.
 _BUILDING = threading.Lock()  # So that threads which want the same site build it once.
 
 
+def build_site(category: str, rng: np.random.Generator, style: float) -> Site:
+    """A new site. `style`, from 0 to 1, picks among the category's main kinds."""
+    return _PLACES[category](rng, style)
+
+
+def mounted(
+    site: Site,
+    progress: float,
+    height: float,
+    tilt: tuple[float, float],
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The origin and rotation of a sensor on a swaying vehicle, at a share of a site's route."""
+    if not (0 < height < np.inf and all(abs(angle) <= 45 for angle in tilt)):
+        raise InputError(
+            f"cannot simulate a height of {height} m with a tilt of {tilt}; the sensor must be "
+            "above the ground and within 45 degrees of level"
+        )
+    foot, attitude = site.pose(progress)
+    roll, pitch = np.radians(tilt + rng.normal(0, _SWAY, 2))
+    return foot + attitude[:, 2] * min(height, site.headroom), attitude @ rotation(roll, pitch, 0)
+
+
 @functools.lru_cache(maxsize=8)
 def _site(category: str, set_index: int, seed: int) -> Site:
-    return _PLACES[category](np.random.default_rng([seed, CATEGORIES.index(category), set_index]))
+    label = CATEGORIES.index(category)
+    # Steps of the golden ratio spread any run of sets evenly over a category's styles, so that a
+    # small dataset does not hold, by chance, only boulevards or only forest tracks.
+    style = (np.random.default_rng([seed, label]).random() + set_index * _GOLDEN) % 1
+    return build_site(category, np.random.default_rng([seed, label, set_index, 1]), style)
 
 
 def simulate_scan(
@@ -62,20 +91,14 @@ def simulate_scan(
     check_at_least("a simulated set's index", set_index, 0)
     if not 0 <= position < count:
         raise InputError(f"a drive of {count} scans has no scan {position}; they count from 0")
-    if not (0 < height < np.inf and all(abs(angle) <= 45 for angle in tilt)):
-        raise InputError(
-            f"cannot simulate a height of {height} m with a tilt of {tilt}; the sensor must be "
-            "above the ground and within 45 degrees of level"
-        )
     with _BUILDING:
         site = _site(category, set_index, seed)
-    rng = np.random.default_rng([seed, CATEGORIES.index(category), set_index, position, count])
+    if height < _ROBOT and site.footway is not None:
+        site = dataclasses.replace(site, route=site.footway)
+    rng = np.random.default_rng([seed, CATEGORIES.index(category), set_index, count, position + 1])
     progress = (position + 0.5) / count
-    foot, attitude = site.pose(progress)
-    origin = foot + attitude[:, 2] * min(height, site.headroom)
-    roll, pitch = np.radians(tilt + rng.normal(0, _SWAY, 2))
-    solids = site.solids(progress, sensor.max_range)
-    scan = render(site.ground, solids, origin, attitude @ rotation(roll, pitch, 0), sensor, rng)
+    pose = mounted(site, progress, height, tilt, rng)
+    scan = render(site.ground, site.solids(progress, sensor.max_range), *pose, sensor, rng)
     return dataclasses.replace(scan, source=f"simulated {category} {set_index}/{position}")
 
 

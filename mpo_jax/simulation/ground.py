@@ -4,6 +4,7 @@ Road coordinates are `s`, which is the world's x, and `d`, metres to the left of
 """
 
 import dataclasses
+from typing import Protocol
 
 import numpy as np
 
@@ -16,6 +17,16 @@ COVER_HALF_WIDTH = 64
 
 _SAMPLES = 64  # Of a profile; a power of two, for the binary search.
 _SPOKES = 240  # Azimuths at which the ground is sampled; columns interpolate between them.
+
+
+class Terrain(Protocol):
+    """What rendering needs of the ground."""
+
+    def height(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Its z under points of the world."""
+
+    def material(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """What covers it at points of the world."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -75,7 +86,7 @@ def _split(position: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def profiles(
-    ground: Ground, origin: np.ndarray, rotation: np.ndarray, columns: int, reach: float
+    ground: Terrain, origin: np.ndarray, rotation: np.ndarray, columns: int, reach: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The ground in the plane of each column, in the sensor's frame.
 

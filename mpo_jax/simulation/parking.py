@@ -1,4 +1,4 @@
-"""Car parks, in the open and under a roof."""
+"""Car parks, in the open and under a roof. A site's `style`, from 0 to 1, picks its kind."""
 
 import itertools
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from mpo_jax.simulation import buildings, streets, vegetation
 from mpo_jax.simulation.materials import Material
-from mpo_jax.simulation.plot import LENGTH, Plot, Span, Spots
+from mpo_jax.simulation.plot import LENGTH, Plot, Span, Spots, quantile
 from mpo_jax.simulation.site import Site
 from mpo_jax.simulation.vehicles import cars, heavy_vehicles, people
 
@@ -46,7 +46,7 @@ def _layout(plot: Plot, length: float, aisles: int, aisle: float) -> tuple[Span,
 def _tour(plot: Plot, s: Span, aisles: np.ndarray) -> np.ndarray:
     """A route up one aisle and down the next."""
     ends = itertools.cycle(((s[0] + 4, s[1] - 4), (s[1] - 4, s[0] + 4)))
-    lanes = aisles if len(aisles) > 1 else aisles + np.array([-1.0, 1.0])
+    lanes = aisles[:4] if len(aisles) > 1 else aisles + np.array([-1.0, 1.0])
     lanes = lanes + plot.rng.uniform(-0.6, 0.6, len(lanes))
     return np.array([(along, d) for d in lanes for along in next(ends)]).T
 
@@ -70,7 +70,7 @@ def _perimeter(plot: Plot, s: Span, d: Span, panel: float) -> list[tuple[Spots, 
     return sides
 
 
-def outdoor_parking(rng: np.random.Generator) -> Site:
+def outdoor_parking(rng: np.random.Generator, style: float) -> Site:
     """From a small lot between buildings to the expanse before a shopping centre."""
     plot = Plot(rng, bends=0, grade=rng.uniform(0, 0.015))
     aisle, width = rng.uniform(5.5, 8), rng.uniform(2.4, 2.9)
@@ -91,11 +91,11 @@ def outdoor_parking(rng: np.random.Generator) -> Site:
             vegetation.trees(plot, grove, kind, boughs=2)
     plot.paint(s, d, plot.pick((Material.ASPHALT, Material.PAVING, Material.DIRT), (8, 1, 1)))
 
-    full = plot.pick((0.15, 0.4, 0.65, 0.9), (2, 3, 3, 3)) * rng.uniform(0.85, 1.1)
+    full = quantile((0.15, 0.4, 0.65, 0.9), (2, 3, 3, 3), style)
     skew = plot.pick((0.0, 0.45), (6, 1))
     inner = s[0] + 8, s[1] - 8
     for row in _rows(aisles, aisle):
-        bays(plot, inner, row, width / np.cos(skew), full, skew)
+        bays(plot, inner, row, width / np.cos(skew), full * rng.uniform(0.7, 1.3), skew)
     planted, lamp = plot.chance(0.4), rng.uniform(5, 11)
     for spine in np.append(aisles - aisle / 2 - _DEPTH, d[1]):
         streets.lamps(plot, plot.row(inner, spine, rng.uniform(20, 40)), lamp)
@@ -131,50 +131,43 @@ def _neighbour(plot: Plot, s: Span, edge: float, kind: vegetation.Flora) -> None
             vegetation.meadow(plot, s, edge, kind)
 
 
-def indoor_parking(rng: np.random.Generator) -> Site:
+def indoor_parking(rng: np.random.Generator, style: float) -> Site:
     """A basement, or an open-sided deck of a multi-storey car park."""
     plot = Plot(rng, bends=0, grade=0)
     aisle, width = rng.uniform(5.2, 7.2), rng.uniform(2.35, 2.7)
     s, d, aisles = _layout(plot, rng.uniform(50, 130), plot.pick((1, 2, 3, 4), (1, 3, 3, 2)), aisle)
-    headroom = 2.2 + min(rng.exponential(0.45), 1.8)
-    beam = plot.pick((0.05, rng.uniform(0.3, 0.8)), (1, 3))
-    ceiling, tint = headroom + beam, rng.uniform(0.7, 1.6)
-    length, across = s[1] - s[0], d[1] - d[0]
     plot.paint(s, d, plot.pick((Material.CONCRETE, Material.ASPHALT, Material.PAVING)))
-    middle = Spots(np.array([LENGTH / 2]), 0.0)
-    plot.add(middle, (length, across, 0.3), Material.CONCRETE, base=ceiling, tint=tint)
-
     inner, span = (s[0] + 7.5, s[1] - 7.5), width * plot.pick((2, 3, 3))
     frames = np.arange(inner[0], inner[1] + 1, span)
-    plot.add(Spots(frames, 0.0), (0.45, across, beam), Material.CONCRETE, base=headroom, tint=tint)
-    pillar = rng.uniform(0.35, 0.8), rng.uniform(0.4, 1.0), ceiling
-    walled = plot.chance(0.35)
-    inset, full = plot.pick((-1.9, -1.2, 2.4)), rng.uniform(0.1, 0.95)
-    for number, row in enumerate(_rows(aisles, aisle)):
-        outward = 1 if number % 2 else -1
-        line = row + outward * inset
-        bays(plot, inner, row, width, full)
+    headroom, tint = 2.2 + 0.6 * rng.random() ** 2, rng.uniform(0.7, 1.6)
+    top = headroom + 2.2  # Walls and pillars end inside the slab, above every ceiling.
+    rows, outwards = _rows(aisles, aisle), np.tile((-1, 1), len(aisles))
+    lines = rows + outwards * plot.pick((-1.9, -1.2, 2.4))
+    _ceiling(plot, s, d, frames, lines, (headroom, top), tint)
+
+    pillar = rng.uniform(0.35, 0.8), rng.uniform(0.4, 1.0), top
+    walled, full = plot.chance(0.35), rng.uniform(0.1, 0.95)
+    for row, outward, line in zip(rows, outwards, lines, strict=True):
+        bays(plot, inner, row, width, full * rng.uniform(0.6, 1.3))
         plot.add(Spots(frames, line), pillar, Material.CONCRETE, tint=tint)
-        plot.add(middle, (length, 0.45, beam), Material.CONCRETE, y=line, base=headroom, tint=tint)
         if plot.chance(0.25):  # A stair core, a ramp's side or a fire wall.
             core = Spots(rng.uniform(inner[0] + 8, inner[1] - 8, 1), row + outward * 1.2)
-            size = rng.uniform(5, 16), plot.pick((0.3, 5.0)), ceiling
-            plot.add(core, size, Material.PLASTER)
+            plot.add(core, (rng.uniform(5, 16), plot.pick((0.3, 5.0)), top), Material.PLASTER)
         if walled and outward > 0:
             panels = plot.row(inner, row + _DEPTH / 2, span, 0.8)
-            plot.add(panels, (span, 0.25, ceiling), Material.PLASTER, tint=tint)
+            plot.add(panels, (span, 0.25, top), Material.PLASTER, tint=tint)
     for lane in aisles:
         for duct in rng.uniform(0.06, 0.45, rng.integers(4)):
-            y = lane + plot.pick((-1, 1)) * rng.uniform(1.9, 4)
-            plot.add(middle, (length, 1.6 * duct, duct), Material.METAL, y=y, base=headroom - 0.08)
-        plot.add(plot.row(s, lane, 5), (1.2, 0.15, 0.08), Material.PLASTER, base=ceiling - 0.08)
+            run = Spots(np.array([LENGTH / 2]), lane + plot.pick((-1, 1)) * rng.uniform(1.9, 4))
+            plot.add(run, (s[1] - s[0], 1.6 * duct, duct), Material.METAL, base=headroom - 0.08)
+        plot.add(plot.row(s, lane, 5), (1.2, 0.15, 0.08), Material.PLASTER, base=headroom)
         plot.add(plot.row(s, lane, 25, 0.6), (0.05, 1.2, 0.3), Material.REFLECTOR, base=headroom)
 
-    deck = plot.chance(0.45)
+    deck = style < 0.45
     for at, panel in _perimeter(plot, s, d, span):
-        high = rng.uniform(0.9, 1.3) if deck and plot.chance(0.8) else ceiling
+        high = rng.uniform(0.9, 1.3) if deck and plot.chance(0.8) else top
         plot.add(at, (panel, 0.3, high), Material.CONCRETE, tint=tint)
-        plot.add(at, (0.6, 0.6, ceiling), Material.CONCRETE, x=panel / 2, tint=tint)
+        plot.add(at, (0.6, 0.6, top), Material.CONCRETE, x=panel / 2, tint=tint)
     if deck:
         kind, drop = vegetation.flora(plot, (8, 15)), plot.pick((0.0, 3.0, 9.0))
         for side in (-1, 1):
@@ -182,3 +175,22 @@ def indoor_parking(rng: np.random.Generator) -> Site:
             _neighbour(plot, (s[0] - 40, s[1] + 40), side * (d[1] + rng.uniform(6, 20)), kind)
     people(plot, plot.scatter(s, d, rng.uniform(0, 0.0008)))
     return plot.finish(_tour(plot, s, aisles), headroom - 0.12)
+
+
+def _ceiling(
+    plot: Plot, s: Span, d: Span, frames: np.ndarray, lines: np.ndarray, heights: Span, tint: float
+) -> None:
+    """A slab on beams, across at `frames` and along at `lines`, that steps up and down."""
+    lowest, top = heights
+    beam = plot.pick((0.05, plot.rng.uniform(0.25, 0.65)), (1, 3))
+    steps = np.sort(plot.rng.choice(frames, 2, replace=False))
+    for start, end in itertools.pairwise((s[0], *steps, s[1])):
+        base = lowest + plot.pick((0.0, 0.3, 1.0), (3, 2, 1)) * plot.rng.uniform(0.6, 1.3)
+        middle, length, across = (start + end) / 2, end - start, d[1] - d[0]
+        for along, side, size, underside in (
+            (np.array([middle]), 0.0, (length, across), base + beam),
+            (frames[(frames >= start) & (frames <= end)], 0.0, (0.45, across), base),
+            (np.full(len(lines), middle), lines, (length, 0.45), base),
+        ):
+            at = Spots(along, side)
+            plot.add(at, (*size, top - underside), Material.CONCRETE, base=underside, tint=tint)

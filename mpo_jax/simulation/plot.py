@@ -25,6 +25,11 @@ Values = float | np.ndarray  # One for all objects, or one for each.
 Span = tuple[float, float]
 
 
+def quantile(options: Sequence[T], weights: Sequence[float], share: float) -> T:
+    """The option that lies a share, from 0 to 1, of the way through their weights."""
+    return options[int(np.searchsorted(np.cumsum(weights), share * sum(weights)))]
+
+
 class Spots(NamedTuple):
     """Where some objects stand; see `Parts`."""
 
@@ -65,8 +70,7 @@ class Plot:
 
     def pick(self, options: Sequence[T], weights: Sequence[float] | None = None) -> T:
         """One of the options."""
-        odds = None if weights is None else np.divide(weights, sum(weights))
-        return options[self.rng.choice(len(options), p=odds)]
+        return quantile(options, weights or [1] * len(options), self.rng.random())
 
     def wander(self, metres: float) -> np.ndarray:
         """(LENGTH,) smooth noise of about unit size that changes over that distance."""
@@ -144,10 +148,12 @@ class Plot:
         """Adds upright round posts: the upper halves of long ellipsoids."""
         self.add(at, (width, width, 2 * height), material, base=-height, rounded=True)
 
-    def finish(self, route: np.ndarray, headroom: float = np.inf) -> Site:
+    def finish(
+        self, route: np.ndarray, headroom: float = np.inf, footway: np.ndarray | None = None
+    ) -> Site:
         """The site, with a drive along (2, K) road coordinates."""
         ground = Ground(self.middle, self.heights, self.cover)
         table = np.concatenate(self._parts, axis=1)
         moves = Parts(*table).speed != 0
         fixed = place(Parts(*table.compress(~moves, axis=1)), ground)
-        return Site(ground, fixed, Parts(*table.compress(moves, axis=1)), route, headroom)
+        return Site(ground, fixed, Parts(*table.compress(moves, axis=1)), route, headroom, footway)

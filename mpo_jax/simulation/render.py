@@ -6,7 +6,7 @@ import numpy as np
 
 from mpo_jax.geometry.sensors import Sensor
 from mpo_jax.scans.scan import Grid, Scan
-from mpo_jax.simulation.ground import Ground, cast_ground, profiles
+from mpo_jax.simulation.ground import Terrain, cast_ground, profiles
 from mpo_jax.simulation.materials import PROPERTIES
 from mpo_jax.simulation.raycast import azimuths, bounds, cast_solids
 from mpo_jax.simulation.solids import Solids
@@ -42,7 +42,7 @@ _RECEIVERS = {
 
 
 def render(
-    ground: Ground,
+    ground: Terrain,
     solids: Solids,
     origin: np.ndarray,
     rotation: np.ndarray,

@@ -93,6 +93,7 @@ class Site:
       moving: Traffic and walkers, as they are when the drive starts.
       route: (2, K) s and d of points along the drive.
       headroom: The greatest height at which a sensor can pass.
+      footway: Another route, off the road, that a small robot takes; None if it takes the same.
     """
 
     ground: Ground
@@ -100,6 +101,7 @@ class Site:
     moving: Parts
     route: np.ndarray
     headroom: float
+    footway: np.ndarray | None
 
     def _waypoints(self, progress: float, beyond: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The s and d at some metres beyond a share of the route."""

@@ -66,6 +66,13 @@ def route(plot: Plot, d: float, sway: float) -> np.ndarray:
     return np.array([plot.s, d + sway * plot.wander(12)])[:, MARGIN:-MARGIN]
 
 
+def footway(plot: Plot, road: Road) -> np.ndarray | None:
+    """A route along the pavement, for half of the roads whose pavement is wide enough."""
+    if road.pavement < 2.6 or plot.chance(0.5):
+        return None
+    return route(plot, plot.pick((-1, 1)) * (road.kerb + 0.55 * road.pavement), 0.1)
+
+
 def stretches(plot: Plot, block: Span) -> list[Span]:
     """Cuts the whole road into stretches whose lengths lie in `block`."""
     lengths = plot.rng.uniform(*block, int(LENGTH / block[0]) + 1)

@@ -1,19 +1,19 @@
-"""Residential streets and city centres."""
+"""Residential streets and city centres. A site's `style`, from 0 to 1, picks its kind."""
 
 import numpy as np
 
 from mpo_jax.simulation import buildings, parking, streets, vegetation, vehicles
 from mpo_jax.simulation.buildings import Housing
 from mpo_jax.simulation.materials import Material
-from mpo_jax.simulation.plot import Plot
+from mpo_jax.simulation.plot import Plot, Span, quantile
 from mpo_jax.simulation.site import Site
 from mpo_jax.simulation.streets import WHOLE, Road
 
 
-def _neighbourhood(plot: Plot) -> tuple[Road, Housing]:
+def _neighbourhood(plot: Plot, style: float) -> tuple[Road, Housing]:
     """A street and its houses, in one of four manners."""
     u = plot.rng.uniform
-    match plot.pick(("japanese", "european", "terraced", "american"), (4, 3, 1, 2)):
+    match quantile(("japanese", "terraced", "european", "american"), (3.5, 1, 3, 2.5), style):
         case "japanese":
             road = Road(0, u(1.8, 2.8)) if plot.chance(0.7) else Road(1, 2.7, 0.4, u(0, 2))
             return road, Housing(u(10, 15), u(0.7, 0.85), u(1.5, 4), 1.9, 0.85, u(0.2, 1))
@@ -28,14 +28,44 @@ def _neighbourhood(plot: Plot) -> tuple[Road, Housing]:
             return road, Housing(u(12, 25), u(0.6, 0.8), u(4, 10), u(1.2, 2.2), 0.25, u(0.7, 2))
 
 
-def residential(rng: np.random.Generator) -> Site:
+def _suburb(
+    plot: Plot, s: Span, edge: float, usual: Housing, kind: vegetation.Flora, mixed: bool
+) -> None:
+    """One stretch of a residential street: houses of their own size or, if `mixed`, others."""
+    rng, side = plot.rng, np.sign(edge)
+    frontage, setback, storeys, green = rng.lognormal(0, (0.15, 0.35, 0.12, 0.5))
+    housing = usual._replace(
+        frontage=usual.frontage * frontage,
+        setback=usual.setback * setback,
+        storeys=usual.storeys * storeys,
+        green=usual.green * green,
+    )
+    uses = "houses", "park", "woods", "flats", "shop"
+    match plot.pick(uses, (74, 7, 8, 7, 4)) if mixed else "houses":
+        case "houses":
+            buildings.houses(plot, s, edge, housing, kind)
+        case "park":
+            vegetation.meadow(plot, s, edge, kind)
+            buildings.fence(plot, s, edge, rng.uniform(1, 2))
+            buildings.houses(plot, s, edge + side * rng.uniform(12, 30), housing, kind)
+        case "woods":
+            vegetation.woods(plot, s, edge, kind, thickness=0.5)
+        case "flats":
+            flats = housing._replace(frontage=30, built=0.8, setback=6, storeys=4)
+            buildings.houses(plot, s, edge, flats, kind)
+        case _:
+            parking.forecourt(plot, s, edge)
+
+
+def residential(rng: np.random.Generator, style: float) -> Site:
     """A street of houses, with the odd park, copse, block of flats or shop."""
     plot = Plot(rng, bends=rng.choice((0.02, 0.1, 0.25)), grade=rng.choice((0.005, 0.02, 0.05)))
-    road, housing = _neighbourhood(plot)
+    road, housing = _neighbourhood(plot, style)
     route = streets.carriageway(plot, road, busy=rng.uniform(0, 0.12), heavy=0.05)
     kind = vegetation.flora(plot, (6, 14))
     parked, avenue = rng.uniform(0.1, 0.85), road.pavement > 1.6 and plot.chance(0.65)
     frontages = streets.frontages(plot, road, (40, 100), share=0.6)
+    mixed = plot.pick((-1, 1))
     hillside = plot.pick((0.0, rng.normal(0, 0.08)))
     for side in (-1, 1):
         edge = side * road.edge
@@ -43,19 +73,8 @@ def residential(rng: np.random.Generator) -> Site:
         for s in frontages[side]:
             streets.pavement(plot, s, side, road)
             streets.kerbside_cars(plot, s, side, road, parked * rng.uniform(0.4, 1.2))
-            match plot.pick(("houses", "park", "woods", "flats", "shop"), (84, 5, 4, 4, 3)):
-                case "houses":
-                    buildings.houses(plot, s, edge, housing, kind)
-                case "park":
-                    vegetation.meadow(plot, s, edge, kind)
-                    buildings.fence(plot, s, edge, rng.uniform(1, 2))
-                case "woods":
-                    vegetation.woods(plot, s, edge, kind, thickness=0.5)
-                case "flats":
-                    flats = housing._replace(frontage=30, built=0.8, setback=6, storeys=4)
-                    buildings.houses(plot, s, edge, flats, kind)
-                case _:
-                    parking.forecourt(plot, s, edge)
+            # A street has houses on at least one side, or it would not be residential.
+            _suburb(plot, s, edge, housing, kind, mixed=side == mixed)
             if avenue:
                 verge = plot.row(s, side * (road.kerb + 0.6), rng.uniform(8, 16), 0.75, jitter=2)
                 mature = kind._replace(conifers=0, height=1.2 * kind.height)
@@ -67,13 +86,13 @@ def residential(rng: np.random.Generator) -> Site:
         streets.power_line(plot, WHOLE, plot.pick((-1, 1)) * (road.kerb + 0.1))
     else:
         streets.lamps(plot, plot.row(WHOLE, road.kerb + 0.4, rng.uniform(25, 40)), 6)
-    return plot.finish(route)
+    return plot.finish(route, footway=streets.footway(plot, road))
 
 
-def urban(rng: np.random.Generator) -> Site:
+def urban(rng: np.random.Generator, style: float) -> Site:
     """From a narrow street between old blocks to a boulevard between towers."""
     plot = Plot(rng, bends=rng.choice((0.01, 0.05, 0.15)), grade=rng.choice((0.003, 0.01, 0.025)))
-    lanes = plot.pick((0, 1, 2, 3), (2, 3.5, 3, 1.5))
+    lanes = quantile((0, 1, 2, 3), (2, 3.5, 3, 1.5), style)
     road = Road(
         lanes,
         lane=rng.uniform(2.9, 3.5) if lanes else rng.uniform(1.9, 2.8),
@@ -84,7 +103,7 @@ def urban(rng: np.random.Generator) -> Site:
     )
     route = streets.carriageway(plot, road, busy=rng.uniform(0.1, 0.65), heavy=0.15)
     kind = vegetation.flora(plot, (6, 13))._replace(conifers=0, bare=0.35)
-    storeys, gaps = rng.uniform(3, 6 + 2 * lanes), plot.pick((0.05, 0.25, 0.7), (3, 3, 2))
+    tall, apart = rng.uniform(3, 6 + 2 * lanes), plot.pick((0.05, 0.25, 0.7), (3, 3, 2))
     avenue, railed = plot.chance(0.3 + 0.2 * lanes), plot.chance(0.35)
     frontages = streets.frontages(plot, road, (50, 120), share=0.8)
     openness = plot.pick((1, 5), (3, 1))  # A business park or a campus has room to spare.
@@ -94,6 +113,7 @@ def urban(rng: np.random.Generator) -> Site:
         for s in frontages[side]:
             streets.pavement(plot, s, side, road)
             streets.kerbside_cars(plot, s, side, road, parked)
+            storeys, gaps = tall * rng.uniform(0.7, 1.4), apart * rng.uniform(0.5, 1.4)
             match plot.pick(("blocks", "square", "park", "store"), (82 / openness, 8, 5, 5)):
                 case "blocks":
                     buildings.blocks(plot, s, edge, storeys, gaps)
@@ -125,4 +145,4 @@ def urban(rng: np.random.Generator) -> Site:
             plot.paint(island, (0.3 - road.median, road.median - 0.3), Material.GRASS)
             vegetation.bushes(plot, plot.row(island, 0, 1.2, 0.8), 1.0, density=4)
             vegetation.trees(plot, plot.row(island, 0, 12, 0.8 * avenue), kind)
-    return plot.finish(route)
+    return plot.finish(route, footway=streets.footway(plot, road))

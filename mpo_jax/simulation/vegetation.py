@@ -91,12 +91,12 @@ def woods(plot: Plot, s: Span, edge: float, kind: Flora, thickness: float = 1.0)
     trees(plot, band(9, 28, stems), kind, boughs=0)
     trees(plot, band(28, 60, stems / 4), kind._replace(bare=0.1), boughs=0)
 
-    undergrowth = plot.pick((0.15, 0.5, 1.0, 2.0), (2, 3, 3, 2))
+    undergrowth = plot.pick((0.1, 0.5, 1.2, 3.5), (2, 3, 3, 2.5))  # From swept floor to thicket.
     young = kind._replace(height=rng.uniform(3, 7), bare=0.2)
     trees(plot, band(0.7, 5, 0.08 * undergrowth), young, boughs=2)
-    trees(plot, band(5, 16, 0.04 * undergrowth * thickness), young, boughs=0)
+    trees(plot, band(5, 16, 0.04 * min(undergrowth, 1.5) * thickness), young, boughs=0)
     leafiness = 0.35 + kind.leafiness
-    bushes(plot, band(1.5, 22, 0.02 * undergrowth), rng.uniform(1.6, 3.2), leafiness)
+    bushes(plot, band(1.5, 22, 0.02 * min(undergrowth, 1.5)), rng.uniform(1.6, 3.2), leafiness)
     # Light reaches the ground beside a way, so shrubs and herbs crowd along it.
     shrubs = rng.uniform(1.2, 3.5)
     bushes(plot, band(0.45 * shrubs, 3 + shrubs, 0.2 * undergrowth / shrubs), shrubs, leafiness)

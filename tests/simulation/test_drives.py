@@ -113,6 +113,21 @@ def test_a_high_sensor_stays_under_the_ceiling():
         assert len(simulate_scan("indoor_parking", set_index, 1, 3, up, height=6).xyz) > 80
 
 
+def test_a_small_robot_keeps_to_the_pavement_of_some_streets():
+    down = Sensor("down", (-80.0,), 90, 0.1, 50.0, 255.0)
+
+    def on_asphalt(height):
+        scans = [
+            [simulate_scan("urban", k, p, 5, down, height=height) for p in range(5)]
+            for k in range(8)
+        ]
+        # Asphalt's albedo is 13 of 255, and paving's 28.
+        return [np.median(np.concatenate([s.intensity for s in drive])) < 19 for drive in scans]
+
+    assert all(on_asphalt(2.0))
+    assert 0 < sum(on_asphalt(0.6)) < 8
+
+
 def test_reduced_keeps_the_field_of_view_and_uneven_spacing():
     sensor = reduced(Sensor("uneven", (10.0, 2.0, 0.0, -2.0, -30.0), 900, 1, 80, 255), (3, 100))
     assert sensor == Sensor("uneven", (10.0, 0.0, -30.0), 100, 1, 80, 255)
