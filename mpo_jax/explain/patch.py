@@ -27,6 +27,9 @@ class Patch:
                 raise InputError(f"{name} must be a whole number of pixels, not {value!r}")
             check_at_least(name, value, 1)
 
+    def __str__(self) -> str:
+        return f"{self.size} x {self.size} patch, stride {self.stride}" + ", wrapped" * self.wrap
+
     def places(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         """The rows of its top edge and the columns of its left edge, on an image of this shape."""
         rows, columns = shape[:2]

@@ -1,0 +1,188 @@
+"""Show which parts of a scan a network's answer rests on.
+
+mpo-jax explain --model=RUN scan.pcd FOLDER --output=DIR
+mpo-jax explain --model=RUN drive.bag --index=120 --category=forest --output=DIR
+mpo-jax explain --model=RUN --fold=0 --output=DIR
+
+Without a scan, it takes a fold's test scans. Several scans also give each category's mean map.
+A scan that is unreadable or does not fit the model gets no map, and the exit status is 2.
+"""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mpo_jax.cli import flags as shared
+from mpo_jax.cli.console import Console, table
+from mpo_jax.data.sets import FINAL, FoldId, parse_fold
+from mpo_jax.errors import InputError, check_at_least, check_choice
+from mpo_jax.scans.files import find_scan_files
+from mpo_jax.settings import convert
+
+if TYPE_CHECKING:
+    from mpo_jax.experiment.explain_subjects import Subject
+    from mpo_jax.explain.patch import Patch
+    from mpo_jax.runs.folder import Run
+    from mpo_jax.runs.model import Model
+
+_USUAL_COUNT = 8
+_FOR_FILES = ("index", "topic", "mount", "height", "body")
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="*", type=Path, metavar="SCAN", help="scan files, folders or recordings")
+    shared.add_model(parser)
+    add("--output", required=True, type=Path, metavar="DIR", help="for the figures and arrays")
+    add("--fold", metavar="K", help="the fold whose model and test scans to take, or all")
+    add("--category", help="whose score to map; by default a test scan's own, else the predicted")
+    add(
+        "--count",
+        metavar="N",
+        help=f"how many scans of each folder or test category, or all; by default {_USUAL_COUNT}",
+    )
+    add("--figures", type=int, metavar="N", help="how many of a category's test scans to draw (1)")
+    add("--index", type=int, metavar="N", help="which scan or sweep of each file, from 1")
+    add("--no_check", action="store_true", help="explain scans that do not fit the model, too")
+    add = parser.add_argument_group("occlusion").add_argument
+    add("--patch", type=int, metavar="PIXELS", help="its side; by default 8")
+    add("--stride", type=int, metavar="PIXELS", help="by default, the least that takes seconds")
+    add("--wrap", action="store_true", help="let the patch cross the panorama's seam")
+    shared.add_sensor(parser)
+
+
+def run(flags: argparse.Namespace) -> int:
+    _check(flags)
+    run, folds = _folds(flags)
+    if folds:
+        flags.model = run.fold_folder(folds[0])
+
+    from mpo_jax.experiment.explain import Explainer
+    from mpo_jax.experiment.explain_subjects import held_out_subjects
+
+    model, console = shared.model(flags), Console()
+    patch, count = _patch(flags, model), _count(flags, model)
+    if flags.category is not None:
+        check_choice("--category", flags.category, model.categories)
+    refusals: list[InputError] = []
+    if flags.paths:
+        paths = [path for given in flags.paths for path in _expand(given, count)]
+        total, subjects = len(paths), _fit_subjects(flags, model, paths, refusals)
+    else:
+        figures = 1 if flags.figures is None else flags.figures
+        total, subjects = held_out_subjects(run, folds, count, figures, flags.category)
+        console.note(f"Taking {total:,} test scans of fold {', '.join(map(str, folds))}.")
+    console.note(f"Occlusion: {patch}.")
+
+    explainer, rows = Explainer(flags.output, patch), []
+    with console.task("Explaining", total, "scan") as advance:
+        for written in explainer.explain(subjects):
+            rows.append([written.source, written.category, written.predicted, written.file])
+            advance(1)
+    if rows:
+        print(table([["scan", "mapped for", "predicted", "file"], *rows], 4))
+    for refusal in refusals:
+        console.note(f"refused: {refusal}")
+    means = explainer.write_means()
+    refused = f", {len(refusals):,} refused" if refusals else ""
+    console.note(f"{len(rows):,} explained{refused}." + f" Mean maps: {means}" * bool(means))
+    return 2 if refusals else 0
+
+
+def _check(flags: argparse.Namespace) -> None:
+    for name, least in (("patch", 1), ("stride", 1), ("index", 1), ("figures", 0)):
+        if (value := getattr(flags, name)) is not None:
+            check_at_least(f"--{name}", value, least)
+    if flags.output.exists() and not flags.output.is_dir():
+        raise InputError(f"{flags.output}: is a file; --output names a folder")
+    if flags.paths and flags.figures is not None:
+        raise InputError("--figures is for a fold's test scans; each scan file gets its figure")
+    given = [name for name in _FOR_FILES if getattr(flags, name) is not None]
+    if not flags.paths and (given := given + ["sensor"] * (flags.sensor != "auto")):
+        raise InputError(f"--{given[0]} is for scan files, and none is given")
+
+
+def _folds(flags: argparse.Namespace) -> tuple["Run", list[FoldId]]:
+    """The run, and the folds to take from it; none where --model alone chooses the model."""
+    from mpo_jax.runs.folder import Run
+    from mpo_jax.runs.model import model_folder
+
+    folder = model_folder(flags.model)
+    is_fold = folder == flags.model
+    run = Run(folder.resolve().parent if is_fold else flags.model)
+    wanted = None if flags.fold is None else parse_fold(flags.fold)
+    if flags.paths and wanted is None:
+        return run, []
+    if flags.paths and wanted == "all":
+        raise InputError("--fold=all is for test scans; give scan files one fold's number")
+    folds = run.finished_folds()
+    if is_fold:
+        folds = [fold for fold in folds if run.fold_folder(fold) == folder.resolve()]
+    if not flags.paths:
+        folds = [fold for fold in folds if fold != FINAL]
+    if not flags.paths and (wanted == FINAL or not folds):
+        raise InputError(
+            f"{flags.model}: only a numbered fold inside its run has test scans; "
+            "give such a fold, or scan files"
+        )
+    if wanted is None or wanted == "all":
+        return run, folds if wanted else folds[:1]
+    if wanted not in folds:
+        choices = f"; choose from {', '.join(map(str, folds))}" * bool(folds)
+        raise InputError(f"{flags.model}: has no finished fold {wanted}{choices}")
+    return run, [wanted]
+
+
+def _patch(flags: argparse.Namespace, model: "Model") -> "Patch":
+    from mpo_jax.explain.occlusion import quick_patch
+    from mpo_jax.explain.patch import Patch
+
+    network, shape = model.network.network, model.view.shape
+    assert shape
+    if flags.stride is None:
+        return quick_patch(network, shape, flags.patch, flags.wrap)
+    patch = Patch(flags.patch or min(Patch.size, *shape), flags.stride, flags.wrap)
+    patch.places(shape)  # Refuses one that is too large, before any scan is read.
+    return patch
+
+
+def _count(flags: argparse.Namespace, model: "Model") -> int | None:
+    """None for all. One map of VGG11 takes as long as dozens of another network's."""
+    if flags.count is None:
+        return 1 if model.settings.name == "vgg11" else _USUAL_COUNT
+    if flags.count.lower() == "all":
+        return None
+    count: int = convert("--count", flags.count, int)
+    check_at_least("--count", count, 1)
+    return count
+
+
+def _expand(path: Path, count: int | None) -> list[Path]:
+    from mpo_jax.experiment.explain import is_result
+    from mpo_jax.experiment.explain_subjects import spread_out
+    from mpo_jax.runs.outputs import is_output
+
+    if not path.is_dir():
+        return [path]
+    files = [file for file in find_scan_files(path) if not (is_output(file) or is_result(file))]
+    if not files:
+        raise InputError(f"{path}: holds no scan files")
+    if count and count < len(files):
+        Console().note(f"{path}: taking {count} of its {len(files):,} files; see --count.")
+    return spread_out(files, count)
+
+
+def _fit_subjects(
+    flags: argparse.Namespace, model: "Model", paths: Iterable[Path], refusals: list[InputError]
+) -> Iterator["Subject"]:
+    """The files' scans that can be explained. The others are added to `refusals`."""
+    from mpo_jax.experiment.explain_subjects import file_subjects
+
+    options = {"index": flags.index, "topic": flags.topic, "check": not flags.no_check}
+    for path in paths:
+        for subject in file_subjects(model, path, flags.category, **options):
+            if isinstance(subject, InputError):
+                refusals.append(subject)
+            else:
+                yield subject

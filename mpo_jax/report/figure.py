@@ -1,0 +1,209 @@
+"""A scan's maps, drawn like figure 5 of Nakashima et al. (2017), and each category's mean."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.colorbar import Colorbar
+from matplotlib.colors import ListedColormap, LogNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+from matplotlib.ticker import LogLocator, MaxNLocator
+
+from mpo_jax.explain.maps import Maps
+from mpo_jax.explain.points import values_at
+from mpo_jax.geometry.panorama import Panorama
+from mpo_jax.storage import replacing
+
+_INK, _FAINT, _NIGHT = "#1c2430", "#5f6b7a", "#10131a"
+_STYLE: dict[Any, Any] = {
+    "font.size": 8.5,
+    "text.parse_math": False,  # A name may hold dollar signs.
+    "text.usetex": False,
+    "text.color": _INK,
+    "axes.labelcolor": _FAINT,
+    "axes.linewidth": 0,
+    "axes.titlesize": 9.5,
+    "axes.titlepad": 4,
+    "xtick.color": _FAINT,
+    "ytick.color": _FAINT,
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 2.5,
+}
+_WIDE_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "IPAGothic")
+_AZIMUTHS = {180: "180° behind", 90: "90° left", 0: "0° ahead", -90: "-90° right", -180: "-180°"}
+
+# Sizes in inches.
+_WIDTH, _TOP, _BOTTOM, _LEFT, _ROW, _STRIP = 13.0, 0.98, 0.42, 0.55, 1.2, 0.88
+
+
+def save_scan_figure(
+    path: Path, pano: Panorama, points: np.ndarray, maps: Maps, heading: tuple[str, str, bool]
+) -> None:
+    """Draws the panorama over its maps, beside the (N, 3) points from above.
+
+    `heading` is a title, a line below it, and whether the model learnt from simulated scans.
+    """
+    assert pano.elevations is not None
+    importance = _importance_colours(maps.importance)
+    rows = (
+        ("Range", "metres; black is no return", *_ranges(pano)),
+        ("Occlusion", "softmax score with the part hidden", maps.importance, importance),
+        ("Guided backpropagation", "gradient", *_signed(maps.guided_backprop)),
+        ("Grad-CAM", "evidence in the last feature map", *_from_zero(maps.grad_cam)),
+    )
+    with _page(path, len(rows), *heading) as figure:
+        for row, (title, unit, image, colours) in enumerate(rows):
+            bar = _strip(figure, row, (_LEFT, 6.75), pano.elevations, image, colours, title, unit)
+            if colours is importance:
+                _mark_scores(bar, float(maps.log_odds))
+        side = (len(rows) - 1) * _ROW + _STRIP
+        axes = _axes(figure, _WIDTH - side - 0.16, _TOP, side, side)
+        _birds_eye(axes, points, values_at(maps.importance, pano.elevations, points), importance)
+
+
+def save_mean_figure(
+    path: Path,
+    means: Mapping[str, Mapping[str, np.ndarray]],
+    elevations: np.ndarray,
+    heading: tuple[str, str, bool],
+) -> None:
+    """Draws each category's mean "importance" and "guided_backprop" over its "scans"."""
+    with _page(path, len(means), *heading) as figure:
+        for row, (category, mean) in enumerate(means.items()):
+            title = f"{_legible(category, 30)} ({mean['scans']})"
+            left = mean["importance"], _importance_colours(mean["importance"])
+            right = _signed(mean["guided_backprop"])
+            _strip(
+                figure, row, (_LEFT, 5.2), elevations, *left, title, "occlusion: fall in log-odds"
+            )
+            _strip(figure, row, (7.0, 5.2), elevations, *right, "", "guided backpropagation")
+
+
+@contextlib.contextmanager
+def _page(path: Path, rows: int, title: str, line: str, simulated: bool) -> Iterator[Figure]:
+    """Yields a figure with room for so many strips, and then saves it."""
+    installed = font_manager.get_font_names()
+    fonts = ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
+    with matplotlib.rc_context({**_STYLE, "font.family": fonts}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        height = _TOP + (rows - 1) * _ROW + _STRIP + _BOTTOM
+        figure = Figure((_WIDTH, height), facecolor="white")
+        inches = {"transform": figure.dpi_scale_trans}
+        figure.text(_LEFT, height - 0.33, _legible(title, 70), size=14, weight="bold", **inches)
+        figure.text(_LEFT, height - 0.56, _legible(line, 150), color=_FAINT, size=9, **inches)
+        if simulated:
+            badge = {"boxstyle": "round,pad=0.4", "facecolor": "#ffe2a8", "linewidth": 0}
+            at = _WIDTH - 0.22, height - 0.33
+            mark = "TRAINED ON SIMULATED SCANS"
+            figure.text(*at, mark, ha="right", weight="bold", bbox=badge, **inches)
+        yield figure
+        with replacing(path) as partial:
+            figure.savefig(partial, dpi=125)
+
+
+def _axes(figure: Figure, left: float, top: float, width: float, height: float) -> Axes:
+    """Places in inches from the top left keep rows aligned, and need no layout pass."""
+    across, down = figure.get_size_inches()
+    return figure.add_axes(
+        (left / across, 1 - (top + height) / down, width / across, height / down)
+    )
+
+
+def _strip(
+    figure: Figure,
+    row: int,
+    span: tuple[float, float],
+    elevations: np.ndarray,
+    image: np.ndarray,
+    colours: Mapping[str, Any],
+    title: str,
+    unit: str,
+) -> Colorbar:
+    """One (H, W) image with angle axes and a colour bar. `span` is its left edge and width."""
+    (left, width), top = span, _TOP + row * _ROW
+    axes = _axes(figure, left, top, width, _STRIP)
+    axes.set_facecolor(_NIGHT)
+    extent = (180, -180, len(image) - 0.5, -0.5)
+    shown = axes.imshow(image, extent=extent, aspect="auto", interpolation="nearest", **colours)
+    axes.set_title(title, loc="left", weight="bold")
+    axes.set_title(unit, loc="right", color=_FAINT, size=8.5)
+    is_last = top + _ROW + _STRIP > figure.get_figheight()
+    axes.set_xticks(list(_AZIMUTHS), _AZIMUTHS.values() if is_last else [])
+    # The rows need not be evenly spaced, so round angles are looked up among them.
+    degrees = np.array(MaxNLocator(5, steps=[1, 2, 3, 5]).tick_values(*elevations[[-1, 0]]))
+    degrees = degrees[(degrees >= elevations[-1]) & (degrees <= elevations[0])]
+    at = np.interp(-degrees, -elevations, np.arange(len(image)))
+    axes.set_yticks(at, [f"{angle + 0:g}°" for angle in degrees])
+    cax = _axes(figure, left + width + 0.07, top, 0.09, _STRIP)
+    ticks = LogLocator(subs=(1, 3)) if isinstance(shown.norm, LogNorm) else MaxNLocator(3)
+    bar = figure.colorbar(shown, cax, ticks=ticks, format="%.3g")
+    bar.minorticks_off()
+    return bar
+
+
+def _birds_eye(axes: Axes, xyz: np.ndarray, values: np.ndarray, colours: Mapping[str, Any]) -> None:
+    """The points from above, with ahead at the top and the most important drawn last."""
+    order = np.argsort(values)[: np.isfinite(values).sum()]
+    ahead, left = xyz[order, 0], xyz[order, 1]
+    reach = max(2.0, 1.1 * np.quantile(np.append(np.maximum(abs(ahead), abs(left)), 0), 0.95))
+    size = np.clip(60_000 / (len(order) + 1), 1.5, 6)
+    axes.scatter(left, ahead, size, values[order], marker="o", linewidths=0, **colours)
+    for radius in MaxNLocator(4, steps=[1, 2, 5]).tick_values(0, reach)[1:]:
+        axes.add_artist(Circle((0, 0), radius, fill=False, color="white", alpha=0.22, lw=0.6))
+        at = -radius * 0.5**0.5
+        axes.text(at, at, f" {radius:g} m", color="#c5ccd6", va="top", clip_on=True)
+    axes.plot(0, 0, "^", color="white", markersize=6)
+    axes.set(xlim=(reach, -reach), ylim=(-reach, reach), xticks=[], yticks=[], facecolor=_NIGHT)
+    axes.set_title("Occlusion, from above", loc="left", weight="bold")
+    axes.set_title("ahead is up", loc="right", color=_FAINT, size=8.5)
+
+
+def _importance_colours(importance: np.ndarray) -> dict[str, Any]:
+    """Yellow speaks for the category and purple against it. No effect is always the same blue."""
+    limit = max(np.nanmax(abs(importance)), 1e-3)  # Less would be rounding error.
+    shades = np.interp(np.linspace(-1, 1, 511), [-1, 0, 1], [0, 0.27, 1])
+    colours = ListedColormap(matplotlib.colormaps["viridis"](shades))
+    return {"cmap": colours, "norm": Normalize(-limit, limit)}
+
+
+def _ranges(pano: Panorama) -> tuple[np.ndarray, dict[str, Any]]:
+    """Metres, coloured by their logarithm so that near things stand apart too."""
+    metres = np.where(pano.mask, pano.depth * pano.max_range, np.nan)
+    near = np.quantile(np.append(metres[pano.mask], pano.max_range), 0.01)
+    norm = LogNorm(np.clip(near, 1e-3, pano.max_range / 10), pano.max_range, clip=True)
+    return metres, {"cmap": "Spectral", "norm": norm}
+
+
+def _mark_scores(bar: Colorbar, log_odds: float) -> None:
+    """Labels a bar of falls in log-odds with the softmax scores that they lead to."""
+    falls = np.linspace(bar.vmin, bar.vmax, 3)  # type: ignore[attr-defined]
+    labels = []
+    for odds in np.exp(log_odds - falls.astype(float)):
+        if odds > 1e4:
+            labels.append(f"1 - {1 / (1 + odds):.0e}".replace("e-0", "e-"))
+        else:
+            labels.append(f"{odds / (1 + odds):.{4 if odds > 50 else 3}g}")
+    bar.set_ticks(falls.tolist(), labels=labels)
+
+
+def _signed(image: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
+    """Colours about zero, on a scale that a few extreme pixels do not set."""
+    limit = np.quantile(abs(image), 0.995) or abs(image).max() or 1.0
+    return image, {"cmap": "RdBu_r", "norm": Normalize(-limit, limit)}
+
+
+def _from_zero(image: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
+    return image, {"cmap": "magma", "norm": Normalize(0, image.max() or 1.0)}
+
+
+def _legible(text: str, most: int) -> str:
+    """One line that the font renderer accepts, shortened in the middle."""
+    text = "".join(c if c.isprintable() else "?" for c in text)
+    return text if len(text) <= most else f"{text[: most // 3]}…{text[-2 * most // 3 :]}"
