@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from mpo_jax import __version__
-from mpo_jax.cli import explain, export, predict, prepare, project, simulate, train
+from mpo_jax.cli import explain, export, predict, prepare, project, report, simulate, train
 from mpo_jax.cli.cache import cache_compilations
 from mpo_jax.errors import InputError
 
@@ -20,6 +20,7 @@ COMMANDS = {
     "project": project,
     "predict": predict,
     "explain": explain,
+    "report": report,
     "export": export,
 }
 

@@ -20,7 +20,8 @@ def describe_results(results: dict[str, Any]) -> str:
         checked = "validation_ccr" in final
         rate = f", {final['validation_ccr']:.2f}% on its validation sets" if checked else ""
         parts.append(f"Final model: trained on {final['train_scans']:,} scans{rate}; not tested.")
-    return "\n\n".join(["", *parts, f"Run folder: {printable(results['workdir'])}"])[1:]
+    where = f"Run folder: {printable(results['workdir'])}\nReport: {printable(results['report'])}"
+    return "\n\n".join(["", *parts, where])[1:]
 
 
 def confusion(title: str, categories: Sequence[str], percent: Sequence[Sequence[float]]) -> str:

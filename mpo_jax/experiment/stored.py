@@ -1,5 +1,6 @@
 """Reads single panoramas back from the prepared dataset that a run was trained on."""
 
+import dataclasses
 import functools
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -63,17 +64,15 @@ def _panorama(example: Mapping[str, Any], view: View) -> Panorama:
         reflectance=example["reflectance"] if example.get("has_reflectance") else None,
         mask=example.get("mask", depth > 0),
         observed=example.get("observed"),
-        elevations=_elevations(view, len(depth)),
-        max_range=view.max_range or view.sensor.max_range,  # type: ignore[union-attr]
+        elevations=_elevations(view, depth.shape),
+        max_range=view.range_scale,
     )
 
 
-def _elevations(view: View, height: int) -> np.ndarray | None:
+def _elevations(view: View, shape: tuple[int, int]) -> np.ndarray | None:
     """Degrees of each row; None where each scan kept the rows of its own sensor."""
-    if view.shape and view.elevations:
-        return np.linspace(*view.elevations, height).astype(np.float32)
-    if view.sensor is None:
+    if not (view.sensor or (view.shape and view.elevations)):
         return None
-    beams = view.sensor.elevations
-    positions = (np.arange(height) + 0.5) * len(beams) / height - 0.5
-    return np.interp(positions, np.arange(len(beams)), beams).astype(np.float32)
+    if view.shape is None:  # A thumbnail of the sensor's own grid.
+        view = dataclasses.replace(view, shape=shape, elevations=None)
+    return np.array(view.row_elevations(), np.float32)

@@ -15,6 +15,7 @@ from mpo_jax.evaluation.voting import best_votes, ccr_by_votes
 from mpo_jax.experiment.config import Experiment
 from mpo_jax.experiment.datasets import find_dataset, load_dataset, prepare
 from mpo_jax.experiment.fitting import Fitter
+from mpo_jax.experiment.report import write_report
 from mpo_jax.experiment.workdir import check_workdir, claim_workdir, default_workdir
 from mpo_jax.geometry.coverage import measure_coverage
 from mpo_jax.geometry.view import View
@@ -41,7 +42,7 @@ def train(
       progress: Told how the work goes.
 
     Returns:
-      What results.json holds, and the run folder as "workdir".
+      What results.json holds, the run folder as "workdir", and its page as "report".
     """
     experiment, fold = Experiment.of(config), parse_fold(fold)
     builder = find_dataset(experiment, progress)
@@ -65,7 +66,8 @@ def train(
                 _train_fold(fitter, run, k, roles, progress)
         with run.lock():
             write_json(run.results_file, results := summarize(run))
-    return {**results, "workdir": str(run.path)}
+    report = write_report(run, progress=progress)
+    return {**results, "workdir": str(run.path), "report": str(report)}
 
 
 def _train_fold(fitter: Fitter, run: Run, fold: FoldId, roles: Fold, progress: Progress) -> None:

@@ -1,0 +1,123 @@
+"""Draws a run's most confident mistakes, within a fixed amount of work, for its folds to keep."""
+
+import functools
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mpo_jax.data.examples import network_input
+from mpo_jax.evaluation.calibration import calibrate
+from mpo_jax.experiment.stored import stored_panoramas
+from mpo_jax.explain.patch import Patch
+from mpo_jax.geometry.panorama import Panorama
+from mpo_jax.report.mistakes import SHOWN, Mistake, load_pictures, save_pictures
+from mpo_jax.report.pictures import depth_picture
+from mpo_jax.runs.folder import Run
+
+if TYPE_CHECKING:
+    from mpo_jax.runs.model import Model
+
+# In floating-point operations: a few seconds on two cores. Counting them, and not time, gives the
+# same report on every machine.
+WORK = 4e11
+_INCREMENTAL_PLACE = 1e7
+_PASSES_PER_GRADIENT = 3
+_STRIDES = (2, 4, 8, 16, 32, 64)
+
+
+class Plan(NamedTuple):
+    """The patch, and how many of the mistakes get each map."""
+
+    patch: Patch
+    occluded: int
+    guided: int
+
+
+def plan_maps(shape: tuple[int, ...], forward: float, place: float) -> Plan:
+    """The finest stride at which `WORK` covers all mistakes; failing that, fewer mistakes.
+
+    Args:
+      shape: Of the panorama.
+      forward: The operations of one forward pass.
+      place: Those of occlusion with the patch at one place.
+    """
+    gradient = _PASSES_PER_GRADIENT * forward
+    guided = int(np.clip(WORK / 2 // gradient, 1, SHOWN))
+    # A patch that hid whole columns could not tell the sky from the ground.
+    for stride in (stride for stride in _STRIDES if stride <= min(shape) // 2):
+        patch = Patch(min(max(Patch.size, stride), min(shape) // 2), stride)
+        tops, lefts = patch.places(shape)
+        occluded = (WORK - guided * gradient) // (len(tops) * len(lefts) * place)
+        if occluded >= SHOWN:
+            break
+    return Plan(patch, int(np.clip(occluded, 0, guided)), guided)
+
+
+def keep_pictures(run: Run, mistakes: list[Mistake]) -> None:
+    """Stores the pictures that are missing. Only that needs the run's prepared dataset."""
+    kept = {mistake.fold: load_pictures(run.fold_folder(mistake.fold)) for mistake in mistakes}
+    missing = [(rank, m) for rank, m in enumerate(mistakes) if m.row not in kept[m.fold]]
+    if not missing:
+        return
+    from mpo_jax.runs.model import load
+
+    panos = stored_panoramas(run, [mistake.row for _, mistake in missing])
+    is_network = run.result(mistakes[0].fold)["epochs"] > 0
+    model = functools.lru_cache(maxsize=1)(lambda fold: load(run.fold_folder(fold)))
+    plan = _plan(model(missing[0][1].fold)) if is_network else None
+    for (rank, mistake), pano in zip(missing, panos, strict=True):
+        pictures = {"depth": depth_picture(pano.depth)}
+        if plan:
+            pictures |= _network_pictures(model(mistake.fold), pano, mistake, plan, rank)
+        with run.lock(mistake.fold):
+            folder = run.fold_folder(mistake.fold)
+            save_pictures(folder, {**load_pictures(folder), mistake.row: pictures})
+
+
+def _plan(model: "Model") -> Plan:
+    import jax
+
+    from mpo_jax.explain import incremental
+
+    net, shape = model.network, model.view.shape
+    assert shape is not None
+    image = jax.ShapeDtypeStruct((1, *shape, len(net.channels)), np.float32)
+    # On some back ends, only compiled code tells its cost.
+    lowered = jax.jit(net.network.apply).lower(net.variables, image)
+    forward = (lowered.cost_analysis() or lowered.compile().cost_analysis())["flops"]
+    is_cheap = incremental.applies(net.network, shape, Patch())
+    return plan_maps(shape, forward, _INCREMENTAL_PLACE if is_cheap else forward)
+
+
+def _network_pictures(
+    model: "Model", pano: Panorama, mistake: Mistake, plan: Plan, rank: int
+) -> dict[str, np.ndarray]:
+    from mpo_jax.explain.maps import log_odds
+    from mpo_jax.explain.occlusion import occlusion
+
+    net, given, patch = model.network, mistake.predicted, plan.patch
+    pictures = {}
+    if "reflectance" in model.channels and pano.reflectance is not None:
+        pictures["reflectance"] = _brightness(pano.reflectance, 1)
+    if rank < plan.guided:
+        strength = np.abs(model.guided_backprop(pano, model.categories[given]))
+        pictures["guided"] = _brightness(strength, np.percentile(strength, 99.5))
+    if rank < plan.occluded:
+        image = network_input(pano, net.channels)
+        softmax = occlusion(net.network, net.variables, image, net.mean, patch)
+        scores = np.log(softmax.clip(1e-37)).reshape(-1, softmax.shape[-1])
+        hidden = calibrate(scores, net.temperature).reshape(softmax.shape)
+        fall = log_odds(mistake.probabilities, given) - log_odds(hidden, given)
+        importance = np.nan_to_num(patch.spread(fall, image.shape))
+        pictures |= {
+            "occlusion": _brightness(importance, importance.max()),
+            "patch": np.array(patch.size),
+            "stride": np.array(patch.stride),
+            "lowest": hidden[..., given].min(),
+        }
+    return pictures
+
+
+def _brightness(image: np.ndarray, top: float) -> np.ndarray:
+    """uint8, from 0 or less to `top` or more."""
+    return np.rint(255 * np.clip(image / max(top, 1e-30), 0, 1)).astype(np.uint8)

@@ -1,0 +1,65 @@
+"""Fills the templates. Everything that they print is escaped."""
+
+import base64
+import io
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from mpo_jax import __version__
+
+# Okabe and Ito's colours, which most people with a colour deficiency can tell apart.
+_COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#d55e00", "#d8c926")
+
+# Colour scales, as their darkest, middle and brightest colours.
+SCALES = {
+    "depth": ("#000000", "#8c9aa6", "#ffffff"),
+    "reflectance": ("#000000", "#9a9a9a", "#ffffff"),
+    "occlusion": ("#1d1147", "#c53c68", "#fdf09a"),
+    "guided": ("#06141f", "#1f9e9a", "#f2ffe0"),
+}
+
+
+def render(template: str, **values: Any) -> str:
+    """A page that needs no other file."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("mpo_jax.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"colour": colour, "png": png, "counted": counted, "points": points}
+    environment.globals |= {"version": __version__, "scales": SCALES, "zip": zip}
+    return environment.get_template(template).render(values)
+
+
+def colour(category: int) -> str:
+    """A CSS colour. Past the palette, hues are a golden angle apart."""
+    if category < len(_COLOURS):
+        return _COLOURS[category]
+    return f"hsl({category * 137.5 % 360:.0f} 55% {38 + category % 3 * 13}%)"
+
+
+def png(picture: np.ndarray, scale: str) -> str:
+    """The data URI of a (rows, columns) uint8 picture in one of `SCALES`."""
+    from PIL import Image, ImageOps
+
+    dark, middle, bright = SCALES[scale]
+    ramp = Image.fromarray(np.linspace(0, 255, 64).astype(np.uint8)[None])
+    # 64 levels look the same as 256, in a much smaller file.
+    image = Image.fromarray(picture // 4)
+    image.putpalette(ImageOps.colorize(ramp, dark, bright, middle).tobytes())
+    image.save(file := io.BytesIO(), "PNG")
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def counted(number: int, noun: str) -> str:
+    """As in "1 scan" and "1,200 scans"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def points(difference: float) -> str:
+    """A signed difference, with a true minus sign."""
+    return f"{difference:+z.2f}".replace("-", "\N{MINUS SIGN}")
