@@ -5,6 +5,7 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mpo_jax.cli.startup import loading
 from mpo_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -66,9 +67,11 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 def model(flags: argparse.Namespace) -> "Model":
     """Loads the model for the sensor that the flags describe, if any, and says which it is."""
     from mpo_jax.cli.console import Console
-    from mpo_jax.runs.model import load, model_folder
 
-    loaded = load(flags.model)
+    with loading():
+        from mpo_jax.runs.model import load, model_folder
+
+        loaded = load(flags.model)
     if "sensor" in flags:
         view = loaded.view.for_prediction(flags.sensor, mount(flags, loaded.view.mount))
         loaded = dataclasses.replace(loaded, view=view)

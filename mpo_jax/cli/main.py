@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from mpo_jax import __version__
 from mpo_jax.cli import explain, export, predict, prepare, project, report, simulate, train
-from mpo_jax.cli.cache import cache_compilations
+from mpo_jax.cli.startup import cache_compilations
 from mpo_jax.errors import InputError
 
 # Each has a docstring, `add_flags` and `run`, and imports nothing heavy until it runs.

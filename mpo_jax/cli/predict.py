@@ -52,12 +52,12 @@ def run(flags: argparse.Namespace) -> int:
     paths = [path for given in flags.paths for path in _expand(given)]
     recordings = any(map(is_recording, paths))
     picture = _check_outputs(flags, paths, recordings)
+    model, console = shared.model(flags), Console()
 
     from mpo_jax.report.timeline import Timeline
     from mpo_jax.runs.batch import classify
     from mpo_jax.runs.outputs import write_outcomes
 
-    model, console = shared.model(flags), Console()
     timeline = Timeline(model.categories, model.simulated)
     counts: collections.Counter[str] = collections.Counter()
 

@@ -35,11 +35,11 @@ _ATAN = (
 
 # Each loop here takes microseconds, less than handing half of it to another thread does, and
 # runs a fifth faster in the widest vectors that the CPU has.
-_OPTIONS = {
+SMALL_LOOPS = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_prefer_vector_width": 512,
 }
-_jit = functools.partial(jax.jit, compiler_options=_OPTIONS)
+_jit = functools.partial(jax.jit, compiler_options=SMALL_LOOPS)
 
 
 class Raster(NamedTuple):

@@ -9,8 +9,10 @@ import jax
 import numpy as np
 
 from mpo_jax.data.examples import Histogram, network_input, thumbnail
+from mpo_jax.errors import InputError
 from mpo_jax.evaluation.calibration import calibrate
 from mpo_jax.geometry.panorama import Panorama
+from mpo_jax.geometry.raster import SMALL_LOOPS
 from mpo_jax.models.svm import Svm
 
 if TYPE_CHECKING:
@@ -37,7 +39,11 @@ class NetworkClassifier:
 
     def probabilities(self, pano: Panorama, source: str) -> np.ndarray:
         """(categories,) calibrated."""
-        scores = _scores(self.network, self._on_device, network_input(pano, self.channels)[None])
+        try:
+            image = network_input(pano, self.channels)
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from error
+        scores = _scores(self.network, self._on_device, image[None])
         return calibrate(np.asarray(scores)[0], self.temperature)
 
     def picture(self, pano: Panorama) -> Panorama:
@@ -67,7 +73,7 @@ class NetworkClassifier:
         return jax.device_put(self.variables)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(jax.jit, static_argnums=0, compiler_options=SMALL_LOOPS)
 def _scores(network: "nn.Module", variables: dict[str, Any], images: jax.Array) -> Any:
     return network.apply(variables, images)
 

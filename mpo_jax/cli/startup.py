@@ -1,7 +1,10 @@
-"""Keeps compiled programs between commands."""
+"""What makes a command start quickly."""
 
+import contextlib
+import gc
 import os
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 
@@ -18,3 +21,14 @@ def cache_compilations() -> None:
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     # Where the folder is read-only or full, JAX compiles as if there were none.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+
+
+@contextlib.contextmanager
+def loading() -> Iterator[None]:
+    """Spans imports. They leave no garbage, so searching their objects, now or at exit, is waste."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,0 +1,108 @@
+"""Prediction beside NumPy and PyTorch, on simulated scans: python -m benchmarks.prediction"""
+
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import jax
+import numpy as np
+import torch
+
+from benchmarks.numpy_projection import SHAPE
+from benchmarks.timing import median_seconds, print_comparison
+from benchmarks.torch_cnn import from_flax
+from benchmarks.torch_predict import classify
+from mpo_jax.categories import CATEGORIES
+from mpo_jax.geometry.coverage import Coverage
+from mpo_jax.geometry.sensors import get_sensor
+from mpo_jax.geometry.view import make_view
+from mpo_jax.models.settings import ModelSettings
+from mpo_jax.runs.classifiers import NetworkClassifier
+from mpo_jax.runs.model import Model, load
+from mpo_jax.simulation.drives import simulate_scan
+
+ROUNDS, BURST = 20, 25
+
+
+def untrained(sensor: str, folder: Path) -> Model:
+    """The paper's CNN, saved and loaded. Its speed does not depend on its weights."""
+    settings, view = ModelSettings(), make_view(sensor, SHAPE, blend_holes=True)
+    network, channels = settings.network(len(CATEGORIES), view), ("depth",)
+    variables = jax.jit(network.init)(jax.random.key(0), np.zeros((1, *SHAPE, 1), np.float32))
+    classifier = NetworkClassifier(network, dict(variables), channels, 1.0, np.zeros(1))
+    coverage = Coverage(0.5, 3.0, 15.0, False)
+    Model(settings, CATEGORIES, channels, view, coverage, classifier, False, 0, 1).save(folder)
+    return load(folder)
+
+
+def street(sensor: str) -> np.ndarray:
+    """(N, 4) points, without their grid."""
+    scan = simulate_scan("urban", 0, 0, 10, get_sensor(sensor))
+    assert scan.intensity is not None
+    return np.column_stack([scan.xyz, scan.intensity])
+
+
+def latencies(work: Mapping[str, Callable[[], object]]) -> dict[str, list[float]]:
+    """Bursts in turns. PyTorch's threads spin after a call, so a burst's first calls are left out."""
+    seconds: dict[str, list[float]] = {name: [] for name in work}
+    for _ in range(ROUNDS):
+        for name, run in work.items():
+            for call in range(-5, BURST):
+                start = time.perf_counter()
+                run()
+                if call >= 0:
+                    seconds[name].append(time.perf_counter() - start)
+    return seconds
+
+
+def points_to_category(sensor: str, folder: Path) -> None:
+    """One array at a time, as in a robot's loop."""
+    model, points = untrained(sensor, folder), street(sensor)
+    network = from_flax(model.network.variables, SHAPE).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    peer = functools.partial(classify, network, points, get_sensor(sensor))
+    seconds = latencies(
+        {
+            "mpo-jax": functools.partial(model.predict, points),
+            "mpo-jax, smoothed": functools.partial(model.stream().update, points),
+            "NumPy range image + PyTorch": functools.partial(peer, with_points=True),
+            "NumPy, depth and reflectance alone + PyTorch": peer,
+        }
+    )
+    for percentile in (50, 99):
+        figures = {name: float(np.percentile(each, percentile)) for name, each in seconds.items()}
+        print_comparison(f"{sensor}, {len(points):,} points, percentile {percentile}", figures)
+
+
+def start_up(folder: Path) -> None:
+    """Whole processes. The warm-up of each compiles its bytecode, and fills JAX's cache."""
+    model, scan, weights = untrained("hdl32e", folder), folder / "scan.bin", folder / "weights.pt"
+    street("hdl32e").tofile(scan)
+    torch.save(from_flax(model.network.variables, SHAPE).state_dict(), weights)
+    usual = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+    usual |= {"PYTHONPYCACHEPREFIX": str(folder / "bytecode"), "XDG_CACHE_HOME": str(folder)}
+
+    def process(*words: object, **variables: str) -> Callable[[], object]:
+        command = [sys.executable, *map(str, words)]
+        return lambda: subprocess.run(
+            command, env=usual | variables, check=True, capture_output=True
+        )
+
+    ours = ("main.py", "predict", f"--model={folder}", scan)
+    work = {
+        "mpo-jax": process(*ours),
+        "mpo-jax, with nothing in JAX's cache": process(*ours, JAX_ENABLE_COMPILATION_CACHE="0"),
+        "a PyTorch script": process("-m", "benchmarks.torch_predict", weights, scan),
+    }
+    print_comparison("predict on one file, start-up included", median_seconds(work, 5))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        points_to_category("hdl32e", Path(scratch))
+        points_to_category("hdl64e", Path(scratch))
+        start_up(Path(scratch))
