@@ -48,7 +48,7 @@ def street(sensor: str) -> np.ndarray:
 
 
 def latencies(work: Mapping[str, Callable[[], object]]) -> dict[str, list[float]]:
-    """Bursts in turns. PyTorch's threads spin after a call, so a burst's first calls are left out."""
+    """Bursts in turns. PyTorch's threads spin after a call, so each burst has a warm-up."""
     seconds: dict[str, list[float]] = {name: [] for name in work}
     for _ in range(ROUNDS):
         for name, run in work.items():

@@ -1,4 +1,4 @@
-"""`predict` as a PyTorch user would write it: python -m benchmarks.torch_predict WEIGHTS SCAN.bin"""
+"""`predict` as a PyTorch script: python -m benchmarks.torch_predict WEIGHTS SCAN.bin"""
 
 import sys
 

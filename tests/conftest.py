@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import hypothesis
+import numpy as np
 import pytest
 
 hypothesis.settings.register_profile(
@@ -15,4 +16,75 @@ def real_scans():
     folder = Path(__file__).resolve().parents[2] / "shared" / "scans"
     if not folder.is_dir():
         pytest.skip("no folder of real scans beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sweep():
+    """Gives a small simulated sweep of a category as (N, 4) points."""
+    from mpo_jax.geometry.sensors import get_sensor
+    from mpo_jax.simulation.drives import reduced, simulate_scan
+
+    sensor = reduced(get_sensor("hdl32e"), (32, 256))
+
+    def sweep(category, position=0, site=0):
+        scan = simulate_scan(category, site, position, 20, sensor)
+        return np.column_stack([scan.xyz, scan.intensity])
+
+    return sweep
+
+
+@pytest.fixture(scope="session")
+def write_bag():
+    """Writes (topic, seconds, (N, 4) points or raw bytes) messages as a ROS 1 bag."""
+    rosbag1, typesys = (pytest.importorskip(f"rosbags.{name}") for name in ("rosbag1", "typesys"))
+    store, kind = typesys.get_typestore(typesys.Stores.ROS1_NOETIC), "sensor_msgs/msg/PointCloud2"
+    types = store.types
+
+    def cloud(points):
+        header = types["std_msgs/msg/Header"](0, types["builtin_interfaces/msg/Time"](0, 0), "")
+        names = enumerate(("x", "y", "z", "intensity"))
+        fields = [types["sensor_msgs/msg/PointField"](name, 4 * i, 7, 1) for i, name in names]
+        data = np.ascontiguousarray(points, "<f4").view(np.uint8).ravel()
+        message = types[kind](header, 1, len(points), fields, False, 16, len(data), data, True)
+        return store.serialize_ros1(message, kind)
+
+    def write_bag(path, messages):
+        with rosbag1.Writer(path) as writer:
+            connections = {}
+            for topic, seconds, points in messages:
+                if topic not in connections:
+                    connections[topic] = writer.add_connection(topic, kind, typestore=store)
+                data = points if isinstance(points, bytes) else cloud(points)
+                writer.write(connections[topic], round(seconds * 1e6) * 1000, data)
+        return path
+
+    return write_bag
+
+
+@pytest.fixture(scope="session")
+def two_way_model(tmp_path_factory, sweep):
+    """The folder of a CNN whose last layer is fitted to tell two sweeps apart, 88 to 12."""
+    import jax
+
+    from mpo_jax.geometry.coverage import Coverage
+    from mpo_jax.geometry.projection import project
+    from mpo_jax.geometry.view import make_view
+    from mpo_jax.models.settings import ModelSettings
+    from mpo_jax.runs.classifiers import NetworkClassifier
+    from mpo_jax.runs.model import Model
+
+    categories, channels, shape = ("forest", "urban"), ("depth",), (16, 32)
+    settings, view = ModelSettings(), make_view("hdl32e", shape, blend_holes=True)
+    network = settings.network(2, view)
+    images = np.array([project(sweep(c), "hdl32e", shape).depth[..., None] for c in categories])
+    variables = jax.tree.map(np.array, jax.jit(network.init)(jax.random.key(0), images))
+    margins = np.diff(jax.jit(network.apply)(variables, images)).ravel()
+    last, scale = variables["params"]["scores"], 4 / (margins[1] - margins[0])
+    last["kernel"] *= scale
+    last["bias"][1] = -scale * margins.mean()
+    classifier = NetworkClassifier(network, variables, channels, 1.0, np.zeros(1))
+    coverage = Coverage(0.5, 3.0, 15.0, False)
+    model = Model(settings, categories, channels, view, coverage, classifier, True, 0, 1, 2.0)
+    model.save(folder := tmp_path_factory.mktemp("model"))
     return folder

@@ -25,7 +25,7 @@ def cache_compilations() -> None:
 
 @contextlib.contextmanager
 def loading() -> Iterator[None]:
-    """Spans imports. They leave no garbage, so searching their objects, now or at exit, is waste."""
+    """Spans imports. They leave no garbage, so the collector need never search their objects."""
     gc.disable()
     try:
         yield
