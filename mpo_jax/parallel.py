@@ -1,13 +1,17 @@
 """Work on every core."""
 
 import collections
+import functools
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_STARTING = threading.Lock()
 
 
 def cores() -> int:
@@ -16,11 +20,12 @@ def cores() -> int:
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on a thread a core, with only a few items under way, so that memory stays flat.
+    """`map` on every core, with only a few items under way, so that memory stays flat.
 
-    Threads suffice because reading, ray casting and projecting all release the GIL.
+    It uses threads, since reading and projecting release the GIL. The spare one keeps the cores
+    busy while another waits for the disk or for `in_process`.
     """
-    workers = cores()
+    workers = cores() + 1
     pool = ThreadPoolExecutor(workers)
     pending: collections.deque[Future[Result]] = collections.deque()
     try:
@@ -32,3 +37,18 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_process(function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
+    """Calls a function that holds the GIL in one of a pool of processes, and waits for it."""
+    with _STARTING:
+        pool = _processes()
+    return pool.submit(function, *args, **kwargs).result()
+
+
+@functools.cache
+def _processes() -> Executor:
+    import loky  # Unlike multiprocessing, it needs no `__main__` guard in the user's script.
+
+    # An idle process ends by itself, also when a kill has left it without its parent.
+    return loky.ProcessPoolExecutor(cores(), timeout=10, env={"OPENBLAS_NUM_THREADS": "1"})

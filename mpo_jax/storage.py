@@ -27,7 +27,7 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        if error.filename in (None, str(partial)):
+        if error.strerror and error.filename in (None, str(partial)):
             error.filename = str(path)
         raise
     finally:

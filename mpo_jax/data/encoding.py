@@ -5,6 +5,8 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
+import jax
+
 from mpo_jax.data.examples import Histogram, histogram_example, panorama_example
 from mpo_jax.data.source import Job, Source
 from mpo_jax.errors import InputError
@@ -87,7 +89,9 @@ class Encoder:
         examples = []
         for scan in job.scans():
             try:
-                examples.append(self._encode(scan))
+                # One scan is too little work for an accelerator, and any machine has a CPU.
+                with jax.default_device("cpu"):
+                    examples.append(self._encode(scan))
             except UnfitScan as error:
                 if not job.is_sweep:
                     raise

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,12 +12,15 @@ from mpo_jax.data.settings import DataSettings
 from mpo_jax.data.source import Job, Source
 from mpo_jax.errors import InputError
 from mpo_jax.evaluation import published
+from mpo_jax.parallel import in_process
 from mpo_jax.scans.scan import Scan
 from mpo_jax.simulation import drives
 from mpo_jax.simulation.rigs import Rig, random_rig
 
 MAX_SCANS = 2_000_000
 CAR_HEIGHT = 2.05
+
+_WORTH_PROCESSES = 200  # Scans. Fewer are done before the processes would have started.
 
 
 def simulated_source(settings: DataSettings) -> Source:
@@ -30,6 +33,11 @@ def simulated_source(settings: DataSettings) -> Source:
     counts = _scans_by_set(settings)
     categories = tuple(counts)
     places = [(c, index) for c in categories for index in range(len(counts[c]))]
+
+    size = sum(len(range(0, count, settings.stride)) for own in counts.values() for count in own)
+    simulate: Callable[..., Scan] = drives.simulate_scan
+    if size >= _WORTH_PROCESSES:
+        simulate = functools.partial(in_process, simulate)
 
     def scan(category: str, index: int, position: int) -> list[Scan]:
         along = math.ceil(counts[category][index] / settings.sites_per_set)
@@ -44,7 +52,7 @@ def simulated_source(settings: DataSettings) -> Source:
             )
         )
         place = (category, site, position % along, along)
-        return [drives.simulate_scan(*place, **rig._asdict(), seed=settings.seed)]
+        return [simulate(*place, **rig._asdict(), seed=settings.seed)]
 
     def jobs(number: int) -> Iterator[Job]:
         category, index = places[number]
@@ -58,7 +66,7 @@ def simulated_source(settings: DataSettings) -> Source:
             for number, (category, index) in enumerate(places)
         ),
         jobs=jobs,
-        size=sum(len(range(0, count, settings.stride)) for own in counts.values() for count in own),
+        size=size,
         identity={"simulator": drives.VERSION},
         simulated=True,
     )

@@ -25,14 +25,13 @@ def augment(key: jax.Array, images: jax.Array) -> jax.Array:
 def distort(key: jax.Array, images: jax.Array) -> jax.Array:
     """Makes other places out of a batch whose first channel is depth, with -1 for out of view.
 
-    Each image is scaled as a whole, leans by up to a row or so, has a sector thinned or hidden,
+    Each image is scaled as a whole, leans by up to a row or so, loses some returns and a sector,
     and has its other channels brightened or dimmed.
     """
     n, rows, columns, _ = images.shape
     draws_key, holes_key = jax.random.split(key)
-    scale, gain, lean, towards, lift, sector, width, thinning = jax.random.uniform(
-        draws_key, (8, n, 1, 1, 1)
-    )
+    draws = jax.random.uniform(draws_key, (12, n, 1, 1, 1))
+    scale, gain, lean, towards, lift, sector, width, thinning, body, *bumps = draws
     turn = jnp.arange(columns)[:, None] / columns
 
     offset = lean * jnp.cos(2 * jnp.pi * (turn - towards)) + 2 * lift - 1
@@ -44,6 +43,9 @@ def distort(key: jax.Array, images: jax.Array) -> jax.Array:
     depth, others = images[..., :1], images[..., 1:] * 1.5 ** (2 * gain - 1)
     depth = jnp.where(depth > 0, jnp.minimum(depth * 1.25 ** (2 * scale - 1), 1), depth)
     lost = jax.random.uniform(holes_key, depth.shape) < 0.15 * thinning**3
+    # The vehicle's roof, masts and wheels hide a ragged strip of the lowest rows.
+    ragged = sum(jnp.cos(2 * jnp.pi * (k * turn + b)) for k, b in zip((2, 5, 13), bumps, strict=True))
+    lost |= jnp.arange(rows, 0, -1)[:, None, None] / rows < (body - 0.3).clip(0) * (0.1 * ragged + 0.05)
     hidden = (turn - sector) % 1 < 0.4 * width - 0.1
     depth = jnp.where(hidden, -1, jnp.where(lost, jnp.minimum(depth, 0), depth))
     return jnp.concatenate([depth, jnp.where(depth > 0, jnp.minimum(others, 1), 0)], axis=-1)

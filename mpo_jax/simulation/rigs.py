@@ -34,7 +34,7 @@ def random_rig(rng: np.random.Generator) -> Rig:
         ends = np.where(elevations > 0, top, -bottom)
         elevations *= 0.35 + 0.65 * (elevations / ends) ** 2
     azimuths = int(min(rng.uniform(700, 2200), _MOST_RAYS / beams))
-    limits = rng.uniform(0.3, 1.2), np.exp(rng.uniform(np.log(45), np.log(150)))
-    sensor = Sensor("random", tuple(elevations.tolist()), azimuths, *map(float, limits), 255.0)
+    nearest, farthest = rng.uniform(0.3, 1.2), float(np.exp(rng.uniform(np.log(45), np.log(150))))
+    sensor = Sensor("random", tuple(elevations.tolist()), azimuths, nearest, farthest, 255.0)
     roll, pitch = rng.normal(0, 5 if rng.random() < 0.15 else 0.8, 2).clip(-20, 20).tolist()
     return Rig(sensor, float(rng.uniform(*HEIGHTS)), (roll, pitch))
