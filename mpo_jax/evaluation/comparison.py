@@ -19,7 +19,7 @@ class Difference:
       interval: Student's 95% interval of that mean; None from a single test.
     """
 
-    by_test: tuple[float, ...]
+    by_test: dict[Hashable, float]
     mean: float
     interval: tuple[float, float] | None
 
@@ -52,14 +52,14 @@ def paired_difference(scores: Scores, reference: Scores) -> Difference | None:
     """`scores` minus `reference`; None if they share no test."""
     from scipy.special import stdtrit
 
-    gaps = [ccr - reference[test] for test, ccr in scores.items() if test in reference]
-    if not gaps:
+    by_test = {test: ccr - reference[test] for test, ccr in scores.items() if test in reference}
+    if not (gaps := list(by_test.values())):
         return None
     mean, count = float(np.mean(gaps)), len(gaps)
     if count == 1:
-        return Difference(tuple(gaps), mean, None)
+        return Difference(by_test, mean, None)
     reach = float(stdtrit(count - 1, 0.975) * np.std(gaps, ddof=1) / np.sqrt(count))
-    return Difference(tuple(gaps), mean, (mean - reach, mean + reach))
+    return Difference(by_test, mean, (mean - reach, mean + reach))
 
 
 def shared_tests(runs: Sequence[Scores]) -> list[Hashable]:

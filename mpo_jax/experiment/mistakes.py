@@ -1,7 +1,7 @@
 """Draws a run's most confident mistakes, within a fixed amount of work, for its folds to keep."""
 
 import functools
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -84,7 +84,8 @@ def _plan(model: "Model") -> Plan:
     image = jax.ShapeDtypeStruct((1, *shape, len(net.channels)), np.float32)
     # On some back ends, only compiled code tells its cost.
     lowered = jax.jit(net.network.apply).lower(net.variables, image)
-    forward = (lowered.cost_analysis() or lowered.compile().cost_analysis())["flops"]
+    cost: Any = lowered.cost_analysis() or lowered.compile().cost_analysis()
+    forward = cost["flops"]
     is_cheap = incremental.applies(net.network, shape, Patch())
     return plan_maps(shape, forward, _INCREMENTAL_PLACE if is_cheap else forward)
 

@@ -19,7 +19,7 @@ class Axis:
         values = list(values)
         low, high = min(values), max(values)
         if high - low < 1e-6:
-            low, high = low - (low != 0), min(high + 1, ceiling)
+            low, high = max(low - 1, min(low, 0)), min(high + 1, ceiling)
         step = _step(high - low)
         first, last = math.floor(low / step + 1e-6), math.ceil(high / step - 1e-6)
         ticks = tuple(round(index * step, 9) for index in range(first, last + 1))

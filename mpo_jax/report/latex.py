@@ -43,7 +43,7 @@ def latex_table(ranking: Ranking) -> str:
     for title, key in ((r"Voted [\%]", "voted_ccr_mean"), (r"Published [\%]", "published_ccr")):
         if any(row[key] is not None for row in rows):
             columns[title] = lambda row, key=key: _number(row[key])  # type: ignore[misc]
-    if len({row["against"] for row in rows} - {None, rows[0]["run"]}) > 0:
+    if {row["against"] for row in rows} - {None, rows[0]["run"]}:
         columns["Against"] = lambda row: escape(row["against"] or "")
     columns[r"Difference [95\% interval]"] = _difference
 

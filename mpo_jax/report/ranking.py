@@ -23,6 +23,7 @@ class Ranking:
     Attributes:
       records: The runs, as they were given.
       names: A name for each that no other has.
+      scores: For each, the CCR of its finished folds, in order.
       standings: From the best.
       shared: How many folds they are ranked on; 0 if they have no test scans in common.
       differing: Each run's value of each setting that is not the same in all.
@@ -30,6 +31,7 @@ class Ranking:
 
     records: Sequence[Record]
     names: list[str]
+    scores: list[dict[Hashable, float]]
     standings: list[Standing]
     shared: int
     differing: dict[str, list[str]]
@@ -43,12 +45,23 @@ class Ranking:
         values = {key: [own.get(key, "n/a") for own in settings] for one in settings for key in one}
         differing = {key: row for key, row in values.items() if len(set(row)) > 1}
         names = _names([record.run.path.resolve() for record in records])
-        return cls(records, names, standings(scores), len(shared_tests(scores)), differing)
+        return cls(records, names, scores, standings(scores), len(shared_tests(scores)), differing)
 
     @property
     def is_uneven(self) -> bool:
         """Whether some run has done folds that the ranking leaves out."""
         return any(0 < self.shared < len(record.tested) for record in self.records)
+
+    @property
+    def folds(self) -> list[int]:
+        """Those that any run has finished."""
+        return sorted({fold for record in self.records for fold in record.tested})
+
+    def differences(self, standing: Standing) -> dict[int, float]:
+        """A run's paired differences, by its folds."""
+        gaps = standing.difference.by_test if standing.difference else {}
+        tests = zip(self.records[standing.run].tested, self.scores[standing.run], strict=True)
+        return {fold: gaps[test] for fold, test in tests if test in gaps}
 
     def rows(self) -> list[dict[str, Any]]:
         """The table, from the best run, with None for a figure that does not exist."""
@@ -57,19 +70,20 @@ class Ranking:
     def page(self) -> str:
         """The HTML of the comparison."""
         differences = [s.difference for s in self.standings if s.difference]
-        reach = [value for d in differences for value in (*d.by_test, *(d.interval or ()))]
+        reach = [value for d in differences for value in (*d.by_test.values(), *(d.interval or ()))]
         return render(
             "comparison.html",
             ranking=self,
             entries=[(s, self.names[s.run], self.records[s.run]) for s in self.standings],
             axis=Axis.around([0, *reach]) if differences else None,
-            folds=sorted({fold for record in self.records for fold in record.tested}),
+            folds=self.folds,
             categories=list(dict.fromkeys(c for r in self.records for c in r.about.categories)),
         )
 
     def _row(self, standing: Standing) -> dict[str, Any]:
         results, difference = self.records[standing.run].results, standing.difference
         low, high = (difference and difference.interval) or (None, None)
+        by_fold = self.differences(standing)
         return {
             "rank": standing.rank,
             "run": self.names[standing.run],
@@ -79,6 +93,7 @@ class Ranking:
             "ccr_mean": results["ccr_mean"],
             "ccr_std": results["ccr_std"] if len(results["folds"]) > 1 else None,
             "ccr_ranked": standing.score,
+            "validation_ccr": self.records[standing.run].validation_ccr,
             "voted_ccr_mean": results.get("voted_ccr_mean"),
             "published_ccr": results["published"] and results["published"]["ccr_mean"],
             "against": None if standing.against is None else self.names[standing.against],
@@ -86,6 +101,7 @@ class Ranking:
             "difference": difference and difference.mean,
             "difference_low": low,
             "difference_high": high,
+            **{f"difference_fold_{fold}": by_fold.get(fold) for fold in self.folds},
         }
 
 

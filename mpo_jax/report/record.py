@@ -45,6 +45,12 @@ class Record:
         """The result of each finished fold, the final one included."""
         return [*self.results["folds"], *filter(None, [self.results["final"]])]
 
+    @property
+    def validation_ccr(self) -> float | None:
+        """The mean over the tested folds; None if one of them had to train on those sets too."""
+        rates = [fold.get("validation_ccr") for fold in self.results["folds"]]
+        return float(np.mean(rates)) if rates and None not in rates else None
+
     def settings(self) -> dict[str, str]:
         """Each setting by its dotted key, written as its flag takes it."""
         return {key: _flag_text(value) for key, value in _dotted(self.config)}
