@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import jax
 import numpy as np
+from scipy.special import softmax
 
 from benchmarks.timing import median_seconds, print_comparison
 from mpo_jax.explain.occlusion import full_scan, occlusion
@@ -41,14 +42,10 @@ def captum(variables: dict, image: np.ndarray, fill: np.ndarray) -> Callable[...
 
     x = torch.tensor(image).permute(2, 0, 1)[None].contiguous()
     formats = {"default": torch.contiguous_format, "channels-last": torch.channels_last}
-    peers = {
-        name: Occlusion(
-            torch.nn.Sequential(from_flax(variables, image.shape), torch.nn.Softmax(1)).to(
-                memory_format=layout
-            )
-        )
-        for name, layout in formats.items()
-    }
+    peers = {}
+    for name, layout in formats.items():
+        network = torch.nn.Sequential(from_flax(variables, image.shape), torch.nn.Softmax(1))
+        peers[name] = Occlusion(network.to(memory_format=layout))  # type: ignore[call-overload]
 
     def attribute(layout: str, batch: int, stride: int = 1) -> np.ndarray:
         window, strides = (1, PATCH.size, PATCH.size), (1, stride, stride)
@@ -81,7 +78,7 @@ def sparse() -> None:
     seconds[name], falls = timed(lambda: peer(layout, batch))
     print_comparison(f"One map of {SPARSE}, with {scores.shape[:2]} places", seconds)
 
-    whole = np.asarray(jax.nn.softmax(NETWORK.apply(variables, image[None])))[0, LABEL]
+    whole = softmax(np.asarray(NETWORK.apply(variables, image[None]))[0])[LABEL]
     aligned = PATCH.spread(whole - scores[..., LABEL], image.shape)
     print(f"  largest difference from the full scan: {abs(scores - full).max():.1e}")
     print(f"  largest difference from Captum: {abs(aligned - falls).max():.1e}")

@@ -9,22 +9,25 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from mpo_jax.models.layers import FEATURE_MAP
 
+Image = jax.Array | np.ndarray
+
 
 @functools.partial(jax.jit, static_argnums=0)
-def gradient(network: nn.Module, variables: Any, image: jax.Array, label: int) -> jax.Array:
+def gradient(network: nn.Module, variables: Any, image: Image, label: int) -> jax.Array:
     """(H, W, C): how the score changes with each value of the image."""
     return jax.grad(lambda x: _score(network, variables, x, label))(image)
 
 
-def saliency(network: nn.Module, variables: Any, image: jax.Array, label: int) -> jax.Array:
+def saliency(network: nn.Module, variables: Any, image: Image, label: int) -> jax.Array:
     """(H, W): the gradient's largest magnitude over the channels (Simonyan et al., 2014)."""
     return abs(gradient(network, variables, image, label)).max(axis=-1)
 
 
-def guided_backprop(network: nn.Module, variables: Any, image: jax.Array, label: int) -> jax.Array:
+def guided_backprop(network: nn.Module, variables: Any, image: Image, label: int) -> jax.Array:
     """(H, W): the gradient when each ReLU passes only its positive part, summed over channels.
 
     After Springenberg et al. (2015).
@@ -33,7 +36,7 @@ def guided_backprop(network: nn.Module, variables: Any, image: jax.Array, label:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def grad_cam(network: nn.Module, variables: Any, image: jax.Array, label: int) -> jax.Array:
+def grad_cam(network: nn.Module, variables: Any, image: Image, label: int) -> jax.Array:
     """(H, W): the last feature map's channels, each weighted by its mean gradient.
 
     Their sum's positive part is enlarged bilinearly (Selvaraju et al., 2017).
@@ -48,7 +51,7 @@ def grad_cam(network: nn.Module, variables: Any, image: jax.Array, label: int) -
     return jax.image.resize(nn.relu(features[0] @ weights), image.shape[:2], "bilinear")
 
 
-def _score(network: nn.Module, variables: Any, image: jax.Array, label: int) -> jax.Array:
+def _score(network: nn.Module, variables: Any, image: Image, label: int) -> Any:
     return network.apply(variables, image[None])[0, label]  # type: ignore[call-overload]
 
 

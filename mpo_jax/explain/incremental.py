@@ -17,6 +17,7 @@ from jax import lax
 
 from mpo_jax.explain.patch import Patch
 from mpo_jax.models.cnn import CNN, STAGES, Features
+from mpo_jax.parallel import ordered_map
 
 _CELL = 2 ** len(STAGES)  # The pixels between two cells of the last feature map.
 _SIGHT = 3 * _CELL - 2  # The pixels that one cell sees.
@@ -27,32 +28,56 @@ def applies(network: nn.Module, shape: tuple[int, ...], patch: Patch) -> bool:
     return type(network) is CNN and (not patch.wrap or shape[1] - patch.size >= _SIGHT - 1)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 4))
-@jax.default_matmul_precision("highest")
-def scan(network: CNN, variables: Any, image: jax.Array, fill: jax.Array, patch: Patch) -> Any:
+def scan(
+    network: nn.Module, variables: Any, image: np.ndarray, fill: np.ndarray, patch: Patch
+) -> np.ndarray:
     """(tops, lefts, categories): the softmax with the patch at each of its places."""
-    params, width = variables["params"], image.shape[1]
-    features = Features(relu=network.relu)
-    stage = functools.partial(features.apply, {"params": params["features"]}, method=Features.stage)
-    maps = [image]
+    tiles, slots = _tiles(patch.places(image.shape)[0])
+    variables = jax.device_put(variables)
+    shared = variables, *_unhidden(network, variables, image), fill
+    # A tile is too small for XLA to share between cores, so each core takes whole bands of them.
+    band = _band.lower(network, patch, *shared, tiles[0]).compile()
+    return np.concatenate(list(ordered_map(lambda t: np.asarray(band(*shared, t)), tiles)))[slots]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+@jax.default_matmul_precision("highest")
+def _unhidden(network: CNN, variables: Any, image: jax.Array) -> tuple[list[jax.Array], jax.Array]:
+    """The image and each stage's map of it, and the first dense layer's sums."""
+    maps, dense = [image], variables["params"]["hidden"]
     for name in STAGES:
-        maps.append(stage(maps[-1][None], name)[0])
-    weights = params["hidden"]["kernel"].reshape(*maps[-1].shape, -1)
-    sums = maps[-1].reshape(-1) @ params["hidden"]["kernel"] + params["hidden"]["bias"]
+        maps.append(_stage(network, variables)(maps[-1][None], name)[0])
+    return maps, maps[-1].reshape(-1) @ dense["kernel"] + dense["bias"]
 
-    tops, lefts = patch.places(image.shape)
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+@jax.default_matmul_precision("highest")
+def _band(
+    network: CNN,
+    patch: Patch,
+    variables: Any,
+    maps: list[jax.Array],
+    sums: jax.Array,
+    fill: jax.Array,
+    tops: jax.Array,
+) -> jax.Array:
+    """(tops, lefts, categories): the softmax along one row of tiles."""
+    width, (_, lefts) = maps[0].shape[1], patch.places(maps[0].shape)
+    # What crosses the seam is a second patch, which starts left of the image.
     over_seam = np.flatnonzero(lefts + patch.size > width)
-    row_tiles, row_slots = _tiles(tops)
-    column_tiles, column_slots = _tiles(np.concatenate([lefts, lefts[over_seam] - width]))
+    tiles, slots = _tiles(np.concatenate([lefts, lefts[over_seam] - width]))
+    weights = variables["params"]["hidden"]["kernel"].reshape(*maps[-1].shape, -1)
+    stage = _stage(network, variables)
+    changes = lax.map(lambda t: _change(stage, maps, weights, fill, patch.size, tops, t), tiles)
+    changes = changes.swapaxes(0, 1).reshape(len(tops), tiles.size, -1)[:, slots]
+    changes = changes[:, : len(lefts)].at[:, over_seam].add(changes[:, len(lefts) :])
+    return jax.nn.softmax(network.apply(variables, sums + changes, method=CNN.head))  # type: ignore[arg-type]
 
-    def band(tile_tops: jax.Array) -> jax.Array:
-        change = functools.partial(_change, stage, maps, weights, fill, patch.size, tile_tops)
-        changes = lax.map(change, column_tiles).swapaxes(0, 1)
-        changes = changes.reshape(len(tile_tops), column_tiles.size, -1)[:, column_slots]
-        changes = changes[:, : len(lefts)].at[:, over_seam].add(changes[:, len(lefts) :])
-        return jax.nn.softmax(network.apply(variables, sums + changes, method=CNN.head))  # type: ignore[arg-type]
 
-    return lax.map(band, row_tiles).reshape(row_tiles.size, len(lefts), -1)[row_slots]
+def _stage(network: CNN, variables: Any) -> Callable[..., Any]:
+    """The network's own `Features.stage`, with its weights."""
+    own = {"params": variables["params"]["features"]}
+    return functools.partial(Features(relu=network.relu).apply, own, method=Features.stage)
 
 
 def _tiles(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

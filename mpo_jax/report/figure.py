@@ -95,7 +95,7 @@ def _page(path: Path, rows: int, title: str, line: str, simulated: bool) -> Iter
         warnings.filterwarnings("ignore", "Glyph .* missing")
         height = _TOP + (rows - 1) * _ROW + _STRIP + _BOTTOM
         figure = Figure((_WIDTH, height), facecolor="white")
-        inches = {"transform": figure.dpi_scale_trans}
+        inches: dict[str, Any] = {"transform": figure.dpi_scale_trans}
         figure.text(_LEFT, height - 0.33, _legible(title, 70), size=14, weight="bold", **inches)
         figure.text(_LEFT, height - 0.56, _legible(line, 150), color=_FAINT, size=9, **inches)
         if simulated:
@@ -195,7 +195,7 @@ def _mark_scores(bar: Colorbar, log_odds: float) -> None:
 
 def _signed(image: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
     """Colours about zero, on a scale that a few extreme pixels do not set."""
-    limit = np.quantile(abs(image), 0.995) or abs(image).max() or 1.0
+    limit = float(np.quantile(abs(image), 0.995) or abs(image).max() or 1)
     return image, {"cmap": "RdBu_r", "norm": Normalize(-limit, limit)}
 
 
