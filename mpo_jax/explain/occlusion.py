@@ -63,11 +63,11 @@ def full_scan(
 def quick_patch(
     network: nn.Module, shape: tuple[int, ...], size: int | None = None, wrap: bool = False
 ) -> Patch:
-    """The patch with the smallest stride whose map takes only seconds.
+    """The patch with the smallest stride of 1, 2, 4, ... whose map takes only seconds.
 
     Without a `size`, it is the paper's, or as much larger as leaves no gaps between its places.
     """
-    for stride in itertools.count(1):
+    for stride in (2**power for power in itertools.count()):
         side = min(max(Patch.size, stride), *shape[:2]) if size is None else size
         patch = Patch(side, stride, wrap)
         tops, lefts = patch.places(shape)

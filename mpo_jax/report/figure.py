@@ -77,7 +77,7 @@ def save_mean_figure(
     """Draws each category's mean "importance" and "guided_backprop" over its "scans"."""
     with _page(path, len(means), *heading) as figure:
         for row, (category, mean) in enumerate(means.items()):
-            title = f"{_legible(category, 30)} ({mean['scans']})"
+            title = f"{legible(category, 30)} ({mean['scans']})"
             left = mean["importance"], _importance_colours(mean["importance"])
             right = _signed(mean["guided_backprop"])
             _strip(
@@ -87,17 +87,24 @@ def save_mean_figure(
 
 
 @contextlib.contextmanager
-def _page(path: Path, rows: int, title: str, line: str, simulated: bool) -> Iterator[Figure]:
-    """Yields a figure with room for so many strips, and then saves it."""
+def styled() -> Iterator[None]:
+    """The look of all figures, with a font for Chinese and Japanese names if one is installed."""
     installed = font_manager.get_font_names()
     fonts = ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
     with matplotlib.rc_context({**_STYLE, "font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+@contextlib.contextmanager
+def _page(path: Path, rows: int, title: str, line: str, simulated: bool) -> Iterator[Figure]:
+    """Yields a figure with room for so many strips, and then saves it."""
+    with styled():
         height = _TOP + (rows - 1) * _ROW + _STRIP + _BOTTOM
         figure = Figure((_WIDTH, height), facecolor="white")
         inches: dict[str, Any] = {"transform": figure.dpi_scale_trans}
-        figure.text(_LEFT, height - 0.33, _legible(title, 70), size=14, weight="bold", **inches)
-        figure.text(_LEFT, height - 0.56, _legible(line, 150), color=_FAINT, size=9, **inches)
+        figure.text(_LEFT, height - 0.33, legible(title, 70), size=14, weight="bold", **inches)
+        figure.text(_LEFT, height - 0.56, legible(line, 150), color=_FAINT, size=9, **inches)
         if simulated:
             badge = {"boxstyle": "round,pad=0.4", "facecolor": "#ffe2a8", "linewidth": 0}
             at = _WIDTH - 0.22, height - 0.33
@@ -184,12 +191,14 @@ def _ranges(pano: Panorama) -> tuple[np.ndarray, dict[str, Any]]:
 def _mark_scores(bar: Colorbar, log_odds: float) -> None:
     """Labels a bar of falls in log-odds with the softmax scores that they lead to."""
     falls = np.linspace(bar.vmin, bar.vmax, 3)  # type: ignore[attr-defined]
-    labels = []
-    for odds in np.exp(log_odds - falls.astype(float)):
-        if odds > 1e4:
-            labels.append(f"1 - {1 / (1 + odds):.0e}".replace("e-0", "e-"))
+    odds = np.exp(log_odds - falls.astype(float))
+    for digits in range(2, 6):
+        if odds.min() > 1e3:
+            labels = [f"1 - {rest:.{digits - 2}e}".replace("e-0", "e-") for rest in 1 / (1 + odds)]
         else:
-            labels.append(f"{odds / (1 + odds):.{4 if odds > 50 else 3}g}")
+            labels = [f"{score:#.{digits + 1}g}" for score in odds / (1 + odds)]
+        if len(set(labels)) == len(labels):
+            break
     bar.set_ticks(falls.tolist(), labels=labels)
 
 
@@ -203,7 +212,7 @@ def _from_zero(image: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
     return image, {"cmap": "magma", "norm": Normalize(0, image.max() or 1.0)}
 
 
-def _legible(text: str, most: int) -> str:
+def legible(text: str, most: int) -> str:
     """One line that the font renderer accepts, shortened in the middle."""
     text = "".join(c if c.isprintable() else "?" for c in text)
     return text if len(text) <= most else f"{text[: most // 3]}…{text[-2 * most // 3 :]}"

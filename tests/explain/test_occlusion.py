@@ -92,6 +92,7 @@ def test_quick_patches():
     assert quick_patch(NETWORK, (32, 384)) == Patch(8, 1)
     assert quick_patch(NETWORK, (192, 576)) == Patch(8, 2)
     assert quick_patch(NETWORK, (4, 16)) == Patch(4, 1)
+    assert quick_patch(VGG11(3), (32, 384)) == Patch(8, 8)
     assert quick_patch(VGG11(3), (32, 384), size=4).size == 4
     for shape in (32, 384), (192, 576):
         patch = quick_patch(VGG11(3), shape)
