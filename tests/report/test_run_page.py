@@ -33,7 +33,7 @@ class Notes(Progress):
 def test_figures_are_those_worked_out_by_hand(tmp_path, make_run, read_page):
     page = read_page(write_report(make_run(tmp_path, SAID)))
     assert "83.33% ± 15.59" in page.text
-    assert "field taken for town, in 25.0% of its scans" in page.text
+    assert "25.0% of field scans are taken for town" in page.text
     assert "3 of the 6 test drives are right throughout" in page.text
     assert ["field", "12", "75.00", ""] in page.rows
     assert ["town", "8.3", "91.7"] in page.rows
