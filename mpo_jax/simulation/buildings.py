@@ -98,6 +98,11 @@ def _house(
              only=has_wing)  # fmt: skip
     plot.add(at, (wing, 2.2, 1.1), walls, x=-shift, y=out, base=2.9,
              only=(storeys > 1) & (rng.random(n) < 0.4))  # fmt: skip
+    # Bay windows up the front, and steps to the door.
+    plot.add(at, (2.6, 1.9, eaves - 0.9), walls, x=-shift, y=out, base=0.6, tint=tint,
+             windows=(1.3, 2.8, 0.6), only=rng.random(n) < 0.25 * (storeys - 1))  # fmt: skip
+    plot.add(at, (1.5, 3.0, rng.uniform(0.5, 1.5, n)), Material.CONCRETE, y=out, taper=(0, 0.7),
+             only=~has_wing)  # fmt: skip
 
 
 def _gardens(
@@ -135,12 +140,15 @@ def _gardens(
     bushes(plot, planted(1 + 2.5 * style.green), 1.6, density=4)
 
 
-def blocks(plot: Plot, s: Span, edge: float, storeys: float, gaps: float) -> None:
-    """City buildings from d = `edge` outwards; a share, `gaps`, stands apart or back."""
+def blocks(plot: Plot, s: Span, edge: float, storeys: float, gaps: float, lot: float = 30) -> None:
+    """City buildings from d = `edge` outwards, on lots up to about `lot` metres wide.
+
+    A share, `gaps`, stands apart or back.
+    """
     rng, side = plot.rng, np.sign(edge)
     plot.paint(s, (edge, side * 200), Material.PAVING)
     for rank in range(3):
-        n = max(1, round((s[1] - s[0]) / rng.uniform(12, 30 + 10 * rank)))
+        n = max(1, round((s[1] - s[0]) / rng.uniform(0.4 * lot, lot + 10 * rank)))
         lots = rng.uniform(0.5, 1.5, n)
         lots *= (s[1] - s[0]) / lots.sum()
         apart = rng.random(n) < gaps

@@ -29,8 +29,13 @@ def forest(rng: np.random.Generator, style: float) -> Site:
     """A paved mountain road, a dirt track, or a way between the trunks."""
     plot = Plot(rng, bends=rng.uniform(0.12, 0.4), grade=rng.uniform(0.01, 0.07))
     kind = vegetation.flora(plot, (9, 22))
-    way = quantile(("road", "track", "none"), (2, 1, 1), style)
-    slope = plot.pick((0.05, 0.25, 0.5)) * plot.pick((-1, 1))
+    way = quantile(("road", "track", "none"), (4, 3, 3), style)
+    slope = plot.pick((0.0, 0.05, 0.25, 0.5), (2, 2, 2, 2) if way == "road" else (4, 3, 2, 1))
+    slope *= plot.pick((-1, 1))
+    # Under a tall, closed canopy little grows, and the trunks have shed their lower boughs.
+    tall = plot.chance(0.2 if way == "road" else 0.45)
+    if tall:
+        kind = kind._replace(height=rng.uniform(15, 28), bare=rng.uniform(0.35, 0.6))
     if way == "road":
         road = Road(1, rng.uniform(2.6, 3.3), 0.4, rng.uniform(0, 1.5), keep=plot.pick((-1, 1)))
         road = road if plot.chance(0.6) else Road(0, rng.uniform(1.6, 2.4))
@@ -39,10 +44,10 @@ def forest(rng: np.random.Generator, style: float) -> Site:
         if plot.chance(0.35):
             streets.power_line(plot, WHOLE, -road.edge - 0.3)
     else:
-        road = Road(0, rng.uniform(1.1, 2.2) if way == "track" else rng.uniform(0.5, 0.9), 0)
+        road = Road(0, rng.uniform(1.1, 2.8) if way == "track" else rng.uniform(0.5, 0.9), 0)
         cover = Material.DIRT if way == "track" else Material.LITTER
         plot.paint(WHOLE, (-road.edge - 0.6, road.edge + 0.6), cover)
-        plot.roughen(WHOLE, (-300, -200), rng.uniform(0.05, 0.3))
+        plot.roughen(WHOLE, (-300, -200), rng.uniform(0.03, 0.25))
         route = streets.route(plot, 0, 0.15)
         vehicles.people(plot, plot.row(WHOLE, road.edge + 0.3, 40, rng.uniform(0, 0.4), jitter=15))
     for side in (-1, 1):
@@ -51,14 +56,14 @@ def forest(rng: np.random.Generator, style: float) -> Site:
             if way == "road":
                 edge = _hillside(plot, s, edge, rise if plot.chance(0.8) else abs(rise))
             else:
-                bank = plot.pick((0.0, rng.uniform(-1, 2.5)))  # A sunken way, or a raised one.
+                bank = rng.uniform(-1, 2.5) * plot.chance(0.15 + abs(slope))  # Sunken, or raised.
                 across = edge, edge + side * rng.uniform(2, 5), side * 70
                 plot.lift(s, across, (0, bank + 2 * rise, bank + 40 * rise), ease=25)
             if plot.chance(0.1):  # A clearing.
                 vegetation.meadow(plot, s, edge, kind)
                 edge += side * rng.uniform(6, 25)
-            stand = kind if plot.chance(0.6) else vegetation.flora(plot, (7, 22))
-            vegetation.woods(plot, s, edge, stand)
+            stand = kind if tall or plot.chance(0.6) else vegetation.flora(plot, (7, 22))
+            vegetation.woods(plot, s, edge, stand, clear=tall and plot.chance(0.8))
     return plot.finish(route)
 
 
@@ -109,6 +114,7 @@ def _shore(
     plot.lift(s, (top, water), (0, -drop), ease=10)
     plot.paint(s, (top, water), Material.SAND if shore == "beach" else Material.ROCK)
     plot.paint(s, (water, side * 200), Material.WATER)
+    plot.paint(s, (water, water + side * rng.uniform(0, 12)), Material.SURF)
     if shore == "wall":
         plot.paint(s, (edge, top), Material.CONCRETE)
         streets.wall(plot, s, top - side * 0.6, rng.uniform(0.6, 1.3))

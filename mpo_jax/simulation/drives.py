@@ -10,7 +10,7 @@ from mpo_jax.categories import CATEGORIES
 from mpo_jax.errors import InputError, check_at_least, check_choice
 from mpo_jax.geometry.sensors import Sensor
 from mpo_jax.scans.scan import Scan
-from mpo_jax.simulation import country, parking, towns
+from mpo_jax.simulation import cities, country, parking, towns
 from mpo_jax.simulation.render import render
 from mpo_jax.simulation.site import Site, rotation
 
@@ -23,7 +23,7 @@ _PLACES = {
     "indoor_parking": parking.indoor_parking,
     "outdoor_parking": parking.outdoor_parking,
     "residential": towns.residential,
-    "urban": towns.urban,
+    "urban": cities.urban,
 }
 _GOLDEN = (5**0.5 - 1) / 2
 _ROBOT = 1.3  # Metres; a lower sensor is on a small robot, which may keep to the pavement.

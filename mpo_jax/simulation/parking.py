@@ -74,17 +74,22 @@ def outdoor_parking(rng: np.random.Generator, style: float) -> Site:
     """From a small lot between buildings to the expanse before a shopping centre."""
     plot = Plot(rng, bends=0, grade=rng.uniform(0, 0.015))
     aisle, width = rng.uniform(5.5, 8), rng.uniform(2.4, 2.9)
-    s, d, aisles = _layout(
-        plot, rng.uniform(55, 150), plot.pick((1, 2, 3, 4, 5), (1, 3, 3, 2, 2)), aisle
-    )
+    yard = plot.chance(0.25)  # Hemmed in by buildings.
+    count = plot.pick((1, 2), (2, 1)) if yard else plot.pick((1, 2, 3, 4, 5), (1.5, 3, 3, 2, 2))
+    s, d, aisles = _layout(plot, rng.uniform(*((36, 65) if yard else (55, 150))), count, aisle)
     kind = vegetation.flora(plot, (6, 14))
     for side in (-1, 1):
-        _neighbour(plot, (s[0] - 60, s[1] + 60), side * (d[1] + rng.uniform(2, 9)), kind)
+        around = s[0] - 60, s[1] + 60
+        if yard and plot.chance(0.7):
+            edge = side * (d[1] + rng.uniform(0.5, 4))
+            buildings.blocks(plot, around, edge, rng.uniform(2, 6), gaps=0.2, lot=60)
+        else:
+            _neighbour(plot, around, side * (d[1] + rng.uniform(2, 9)), kind)
     for end, outward in zip(s, (-1, 1), strict=True):
-        beyond = end + outward * rng.uniform(4, 20)
-        if plot.chance(0.5):
+        beyond = end + outward * rng.uniform(1, 6 if yard else 20)
+        if plot.chance(0.75 if yard else 0.5):
             at = Spots(np.array([beyond + outward * 12]), rng.uniform(*d) / 2)
-            plot.add(at, (24, d[1] * rng.uniform(1, 2), rng.uniform(8, 20)), Material.PLASTER,
+            plot.add(at, (24, d[1] * rng.uniform(1, 2.5), rng.uniform(8, 20)), Material.PLASTER,
                      base=-3, windows=(rng.uniform(3, 7), 3.3, 0.55))  # fmt: skip
         else:
             grove = plot.scatter((beyond, beyond + outward * 25), d, rng.uniform(0.001, 0.02))
@@ -93,13 +98,21 @@ def outdoor_parking(rng: np.random.Generator, style: float) -> Site:
 
     full = quantile((0.15, 0.4, 0.65, 0.9), (2, 3, 3, 3), style)
     skew = plot.pick((0.0, 0.45), (6, 1))
-    inner = s[0] + 8, s[1] - 8
+    ends = 2 if yard else 8  # Metres left for turning.
+    inner, full = (s[0] + ends, s[1] - ends), max(full, 0.4 * yard)
     for row in _rows(aisles, aisle):
         bays(plot, inner, row, width / np.cos(skew), full * rng.uniform(0.7, 1.3), skew)
-    planted, lamp = plot.chance(0.4), rng.uniform(5, 11)
+    planted, lamp = plot.chance(0.45), rng.uniform(5, 11)
+    kerbed, trolleys = planted or plot.chance(0.3), count > 2 and plot.chance(0.5)
     for spine in np.append(aisles - aisle / 2 - _DEPTH, d[1]):
         streets.lamps(plot, plot.row(inner, spine, rng.uniform(20, 40)), lamp)
         streets.signs(plot, inner, spine, 60)
+        if kerbed:
+            plot.add(plot.row(inner, spine, 5), (5, 0.9, 0.15), Material.CONCRETE, sloped=True)
+        if trolleys:
+            shelters = plot.row(inner, spine, 35, 0.5)
+            plot.add(shelters, (2.4, 4.5, 0.2), Material.METAL, base=2.1)
+            plot.add(shelters, (2.2, 4.2, 1.1), Material.METAL, density=1.5)
         if planted:
             for end in inner:  # Islands at the heads of the rows.
                 head = plot.scatter((end - 0.8, end + 0.8), (spine - 4, spine + 4), 0.4)
@@ -135,11 +148,12 @@ def indoor_parking(rng: np.random.Generator, style: float) -> Site:
     """A basement, or an open-sided deck of a multi-storey car park."""
     plot = Plot(rng, bends=0, grade=0)
     aisle, width = rng.uniform(5.2, 7.2), rng.uniform(2.35, 2.7)
-    s, d, aisles = _layout(plot, rng.uniform(50, 130), plot.pick((1, 2, 3, 4), (1, 3, 3, 2)), aisle)
-    plot.paint(s, d, plot.pick((Material.CONCRETE, Material.ASPHALT, Material.PAVING)))
+    s, d, aisles = _layout(plot, rng.uniform(42, 130), plot.pick((1, 2, 3, 4), (2, 3, 3, 2)), aisle)
+    plot.paint(s, d, plot.pick((Material.CONCRETE, Material.ASPHALT, Material.RESIN)))
     inner, span = (s[0] + 7.5, s[1] - 7.5), width * plot.pick((2, 3, 3))
     frames = np.arange(inner[0], inner[1] + 1, span)
     headroom, tint = 2.2 + 0.6 * rng.random() ** 2, rng.uniform(0.7, 1.6)
+    headroom += rng.uniform(0.3, 1) * plot.chance(0.2)  # Built for vans, or under a store.
     top = headroom + 2.2  # Walls and pillars end inside the slab, above every ceiling.
     rows, outwards = _rows(aisles, aisle), np.tile((-1, 1), len(aisles))
     lines = rows + outwards * plot.pick((-1.9, -1.2, 2.4))
@@ -156,10 +170,14 @@ def indoor_parking(rng: np.random.Generator, style: float) -> Site:
         if walled and outward > 0:
             panels = plot.row(inner, row + _DEPTH / 2, span, 0.8)
             plot.add(panels, (span, 0.25, top), Material.PLASTER, tint=tint)
+    piped = plot.pick((0.0, 0.9))
     for lane in aisles:
         for duct in rng.uniform(0.06, 0.45, rng.integers(4)):
             run = Spots(np.array([LENGTH / 2]), lane + plot.pick((-1, 1)) * rng.uniform(1.9, 4))
             plot.add(run, (s[1] - s[0], 1.6 * duct, duct), Material.METAL, base=headroom - 0.08)
+        # Sprinkler branches cross the aisle.
+        plot.add(plot.row(s, lane, 3.5, piped), (0.07, aisle + 2 * _DEPTH, 0.07), Material.METAL,
+                 base=headroom - 0.05)  # fmt: skip
         plot.add(plot.row(s, lane, 5), (1.2, 0.15, 0.08), Material.PLASTER, base=headroom)
         plot.add(plot.row(s, lane, 25, 0.6), (0.05, 1.2, 0.3), Material.REFLECTOR, base=headroom)
 

@@ -1,6 +1,7 @@
 """A site under construction: what the place generators draw on."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -147,6 +148,16 @@ class Plot:
     def post(self, at: Spots, width: Values, height: Values, material: Values) -> None:
         """Adds upright round posts: the upper halves of long ellipsoids."""
         self.add(at, (width, width, 2 * height), material, base=-height, rounded=True)
+
+    @contextlib.contextmanager
+    def turned(self, s: float, d: float, angle: float) -> Iterator[None]:
+        """Turns the parts added within the block about (s, d), to the left. The ground stays."""
+        first, pivot = len(self._parts), complex(s, d)
+        yield
+        for table in self._parts[first:]:
+            parts = Parts(*table)
+            spots = pivot + (parts.s + 1j * parts.d - pivot) * np.exp(1j * angle)
+            parts.s[:], parts.d[:], parts.yaw[:] = spots.real, spots.imag, parts.yaw + angle
 
     def finish(
         self, route: np.ndarray, headroom: float = np.inf, footway: np.ndarray | None = None

@@ -9,10 +9,10 @@ from mpo_jax.scans.scan import Grid, Scan
 from mpo_jax.simulation.ground import Terrain, cast_ground, profiles
 from mpo_jax.simulation.materials import PROPERTIES
 from mpo_jax.simulation.raycast import azimuths, bounds, cast_solids
+from mpo_jax.simulation.rigs import RANDOM
 from mpo_jax.simulation.solids import Solids
 from mpo_jax.simulation.surfaces import Surface, grain, solid_surface
 
-_FAINTEST = 0.06  # The echo that half of the beams detect, head on, at the sensor's full range.
 _RAYS_A_BAND = 150_000  # Rows are rendered in bands, which bounds the memory.
 
 
@@ -25,6 +25,8 @@ class Receiver(NamedTuple):
       levels: Steps of intensity between 0 and its maximum.
       stripes: The relative spread of gain between its lasers.
       blocked: Degrees of elevation below which its mount is in the way.
+      faintest: The echo that half of the beams detect, head on, at the sensor's full range.
+      fading: The power of the incidence by which a grazing beam's echo is harder to detect.
     """
 
     noise: float = 0.012
@@ -32,6 +34,8 @@ class Receiver(NamedTuple):
     levels: int = 255
     stripes: float = 0.08
     blocked: float = -90.0
+    faintest: float = 0.06
+    fading: float = 0.5
 
 
 _RECEIVERS = {
@@ -39,6 +43,14 @@ _RECEIVERS = {
     "focus3d": Receiver(noise=0.002, step=0.0005, levels=2047, stripes=0),
     "lms151": Receiver(step=0.001, stripes=0),
 }
+
+
+def _receiver(sensor: Sensor, rng: np.random.Generator) -> Receiver:
+    """A made-up sensor gets a made-up receiver: makers rate their range on very unlike targets."""
+    if sensor.name != RANDOM:
+        return _RECEIVERS.get(sensor.name, Receiver())
+    noise, faintest = np.exp(rng.uniform(np.log((0.008, 0.02)), np.log((0.03, 0.35)))).tolist()
+    return Receiver(noise=noise, faintest=faintest, fading=rng.uniform(0.25, 0.7))
 
 
 def render(
@@ -51,7 +63,7 @@ def render(
 ) -> Scan:
     """The organized scan of a sensor at `origin` whose axes are the columns of `rotation`."""
     origin, rotation = origin.astype(np.float32), rotation.astype(np.float32)
-    receiver = _RECEIVERS.get(sensor.name, Receiver())
+    receiver = _receiver(sensor, rng)
     shape = len(sensor.elevations), sensor.azimuths
     solids = solids.seen_from(origin, rotation)
     box = bounds(solids)
@@ -122,10 +134,10 @@ def _measure(
     ranges = np.rint(ranges / receiver.step) * receiver.step
 
     # Power falls with the square of the range, and grazing beams spread and fade sooner.
-    needed = _FAINTEST * np.square(ranges * (1 / sensor.max_range)) * np.exp(0.4 * jitter)
+    needed = receiver.faintest * np.square(ranges / sensor.max_range) * np.exp(0.4 * jitter)
     # Beams are lost in patches, as on a windscreen or a black door, and seldom one by one.
-    luck = 1 / (1 + np.exp(-1.6 * texture - 0.6 * speckle))
-    detected = (echo * np.sqrt(incidence) > needed) & (luck > loss * (1.5 - incidence))
+    luck = 1 / (1 + np.exp(-1.7 * texture - 0.3 * speckle))
+    detected = (echo * incidence**receiver.fading > needed) & (luck > loss * (1.5 - incidence))
     detected &= (ranges >= max(sensor.min_range, receiver.step)) & (ranges <= sensor.max_range)
     levels = np.rint(np.minimum(echo, 1) * receiver.levels)
     return ranges, levels * (sensor.intensity_max / receiver.levels), detected

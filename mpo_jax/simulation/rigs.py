@@ -9,6 +9,7 @@ from mpo_jax.geometry.sensors import Sensor
 # The common counts 16, 64 and 128 are left out, so that they can test how a model carries over.
 BEAMS = (12, 14, 20, 24, 32, 40, 48, 80, 96)
 HEIGHTS = (0.4, 2.6)
+RANDOM = "random"  # The name of every made-up sensor.
 
 _MOST_RAYS = 50_000
 
@@ -24,17 +25,20 @@ class Rig(NamedTuple):
 def random_rig(rng: np.random.Generator) -> Rig:
     """A spinning LiDAR of any common kind, on anything from a small robot to a van."""
     beams = int(rng.choice(BEAMS))
+    height = rng.uniform(*HEIGHTS)
     if rng.random() < 0.5:  # As far up as down.
         top = min(np.exp(rng.uniform(np.log(10), np.log(45))), 1.4 * beams)
         bottom = -top
     else:  # Made for a car's roof.
-        top, bottom = max(rng.uniform(0, 16), 2.0), -rng.uniform(15, min(31, 2 * beams))
+        top, bottom = max(rng.uniform(-3, 16), 2.0), -rng.uniform(15, min(31, 2 * beams))
+        height = rng.uniform(1.6, 2.2) if rng.random() < 0.5 else height
     elevations = np.linspace(top, bottom, beams)
     if beams >= 32 and rng.random() < 0.3:  # Crowded about the horizon.
         ends = np.where(elevations > 0, top, -bottom)
         elevations *= 0.35 + 0.65 * (elevations / ends) ** 2
     azimuths = int(min(rng.uniform(700, 2200), _MOST_RAYS / beams))
-    nearest, farthest = rng.uniform(0.3, 1.2), float(np.exp(rng.uniform(np.log(45), np.log(150))))
-    sensor = Sensor("random", tuple(elevations.tolist()), azimuths, nearest, farthest, 255.0)
+    reach = (30, 90) if top > 25 else (60, 150)  # A wide view costs range.
+    nearest, farthest = rng.uniform(0.3, 1.2), float(np.exp(rng.uniform(*np.log(reach))))
+    sensor = Sensor(RANDOM, tuple(elevations.tolist()), azimuths, nearest, farthest, 255.0)
     roll, pitch = rng.normal(0, 5 if rng.random() < 0.15 else 0.8, 2).clip(-20, 20).tolist()
-    return Rig(sensor, float(rng.uniform(*HEIGHTS)), (roll, pitch))
+    return Rig(sensor, float(height), (roll, pitch))

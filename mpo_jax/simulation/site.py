@@ -123,7 +123,7 @@ class Site:
         (s,), (d,) = self._waypoints(progress, np.zeros(1))
         length = len(self.ground.middle)
         now = (self.moving.s + self.moving.speed * np.float32(s - self.route[0, 0])) % length
-        in_the_way = (np.abs(now - s) < 9) & (np.abs(self.moving.d - d) < 1.9)
+        in_the_way = (np.abs(now - s) < 7.5) & (np.abs(self.moving.d - d) < 1.9)
         near = np.flatnonzero((np.abs(now - s) < reach) & ~in_the_way)
         moving = Parts(*(field.take(near) for field in self.moving._replace(s=now)))
 

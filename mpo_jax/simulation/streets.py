@@ -1,5 +1,6 @@
 """Roads, junctions and what stands along them."""
 
+import contextlib
 import itertools
 from typing import NamedTuple
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from mpo_jax.simulation.materials import Material
 from mpo_jax.simulation.plot import LENGTH, MARGIN, Plot, Span, Spots
-from mpo_jax.simulation.vehicles import cars, traffic
+from mpo_jax.simulation.vegetation import Flora, bushes, trees
+from mpo_jax.simulation.vehicles import cars, people, traffic
 
 WHOLE = (-20.0, LENGTH + 20.0)
 
@@ -87,6 +89,8 @@ def frontages(plot: Plot, road: Road, block: Span, share: float) -> dict[int, li
     """
     spans = stretches(plot, block)
     widths = plot.rng.uniform(1, 1.7, len(spans)) * min(2 * road.edge, 17)
+    if road.lanes:  # Main roads cross other main roads.
+        widths += plot.rng.choice((0, 14), len(spans), p=(0.65, 0.35))
     sides: dict[int, list[Span]] = {-1: [], 1: []}
     for (start, end), width in zip(spans, widths, strict=True):
         for side, kept in sides.items():
@@ -106,10 +110,30 @@ def side_street(plot: Plot, s: Span, side: int, road: Road) -> None:
     if road.lanes and road.pavement > 2:
         for d in np.arange(0.3, road.kerb - 0.5, 0.9):
             plot.paint((s[0] - 4, s[0] - 1), (side * d, side * (d + 0.45)), Material.MARKING)
-        signal = Spots(np.array([s[0] - 0.5]), side * (road.kerb + 0.4))
+        crossing = plot.scatter((s[0] - 4, s[0]), (side * road.kerb, side * road.edge), 0.05)
+        people(plot, crossing)
+        signal = Spots(np.array([s[0] - 0.5, s[1] + 0.5]), side * (road.kerb + 0.4))
         plot.post(signal, 0.2, 6.5, Material.METAL)
         plot.add(signal, (0.12, 4, 0.12), Material.METAL, y=-side * 2, base=5.5)
         plot.add(signal, (0.3, 1.2, 0.45), Material.METAL, y=-side * 3.5, base=5.1)
+
+
+def forking(
+    plot: Plot, s: Span, edge: float, kind: Flora, share: float
+) -> contextlib.AbstractContextManager[None]:
+    """For that share of calls, what is built within lines a street that forks off at an angle."""
+    if not plot.chance(share):
+        return contextlib.nullcontext()
+    side, end, depth = np.sign(edge), plot.pick((0, 1)), plot.rng.uniform(8, 35)
+    angle = np.arctan(depth / (s[1] - s[0]))
+    plot.paint(s, (edge, edge + side * depth), Material.ASPHALT)
+    # The wedge between the two streets is planted.
+    at = plot.scatter(s, (edge + side, edge + side * depth), plot.rng.uniform(0.003, 0.03))
+    at = at.where(np.abs(at.s - s[end]) * np.tan(angle) - np.abs(at.d - edge) > 9)
+    tall = plot.rng.random(at.n) < 0.3
+    trees(plot, at.where(tall), kind, boughs=3)
+    bushes(plot, at.where(~tall), 2.0)
+    return plot.turned(s[end], edge, angle * side * (1 - 2 * end))
 
 
 def pavement(plot: Plot, s: Span, side: int, road: Road) -> None:

@@ -1,19 +1,19 @@
-"""Residential streets and city centres. A site's `style`, from 0 to 1, picks its kind."""
+"""Residential streets. A site's `style`, from 0 to 1, picks its kind."""
 
 import numpy as np
 
 from mpo_jax.simulation import buildings, parking, streets, vegetation, vehicles
 from mpo_jax.simulation.buildings import Housing
-from mpo_jax.simulation.materials import Material
 from mpo_jax.simulation.plot import Plot, Span, quantile
 from mpo_jax.simulation.site import Site
 from mpo_jax.simulation.streets import WHOLE, Road
 
 
 def _neighbourhood(plot: Plot, style: float) -> tuple[Road, Housing]:
-    """A street and its houses, in one of four manners."""
+    """A street and its houses, in one of six manners."""
     u = plot.rng.uniform
-    match quantile(("japanese", "terraced", "european", "american"), (3.5, 1, 3, 2.5), style):
+    manners = "japanese", "village", "terraced", "flats", "european", "american"
+    match quantile(manners, (2.5, 1, 2, 0.8, 2.4, 1.3), style):
         case "japanese":
             road = Road(0, u(1.8, 2.8)) if plot.chance(0.7) else Road(1, 2.7, 0.4, u(0, 2))
             return road, Housing(u(10, 15), u(0.7, 0.85), u(1.5, 4), 1.9, 0.85, u(0.2, 1))
@@ -21,8 +21,16 @@ def _neighbourhood(plot: Plot, style: float) -> tuple[Road, Housing]:
             road = Road(0, u(1.6, 2.6), plot.pick((0.3, 1.8), (1, 2)), u(1.2, 2.2), keep=-1)
             return road, Housing(u(13, 22), u(0.55, 0.8), u(2, 7), u(1.7, 2.7), 0.8, u(0.5, 1.8))
         case "terraced":
-            road = Road(0, u(1.7, 2.5), 1.9, u(1.5, 2.5), keep=plot.pick((-1, 1)))
-            return road, Housing(u(6, 10), 0.97, u(2, 5), u(2, 2.6), 0.7, u(0.15, 0.5))
+            road = Road(0, u(1.6, 3.2), 2.0, u(1.5, 3.8), keep=plot.pick((-1, 1)))
+            if plot.chance(0.55):  # Front doors on the pavement.
+                return road, Housing(u(6, 10), 1.1, u(0.5, 1.5), u(2, 3.4), 0.15, u(0, 0.2))
+            return road, Housing(u(6, 10), 0.97, u(2, 5), u(2, 3), 0.7, u(0.15, 0.5))
+        case "village":
+            road = Road(0, u(1.6, 2.6), plot.pick((0.3, 1.8), (1, 2)), u(0.8, 1.8), keep=-1)
+            return road, Housing(u(10, 17), u(0.65, 0.85), u(0.3, 2), u(1.6, 2.4), 0.7, u(0, 0.5))
+        case "flats":
+            road = Road(0, u(1.7, 2.8), 2.0, u(1.5, 2.5), keep=-1)
+            return road, Housing(u(20, 35), u(0.7, 0.9), u(3, 8), u(3, 4), 0.7, u(1, 3))
         case _:
             road = Road(0, u(2.4, 3.4), 2.1, u(2.2, 4), keep=-1)
             return road, Housing(u(12, 25), u(0.6, 0.8), u(4, 10), u(1.2, 2.2), 0.25, u(0.7, 2))
@@ -63,7 +71,9 @@ def residential(rng: np.random.Generator, style: float) -> Site:
     road, housing = _neighbourhood(plot, style)
     route = streets.carriageway(plot, road, busy=rng.uniform(0, 0.12), heavy=0.05)
     kind = vegetation.flora(plot, (6, 14))
-    parked, avenue = rng.uniform(0.1, 0.85), road.pavement > 1.6 and plot.chance(0.65)
+    # Where there is no room for drives, everybody parks in the street.
+    parked = rng.uniform(0.55, 1.1) if housing.built > 0.9 else rng.uniform(0.1, 0.85)
+    avenue = road.pavement > 1.6 and plot.chance(0.65)
     frontages = streets.frontages(plot, road, (40, 100), share=0.6)
     mixed = plot.pick((-1, 1))
     hillside = plot.pick((0.0, rng.normal(0, 0.08)))
@@ -74,75 +84,17 @@ def residential(rng: np.random.Generator, style: float) -> Site:
             streets.pavement(plot, s, side, road)
             streets.kerbside_cars(plot, s, side, road, parked * rng.uniform(0.4, 1.2))
             # A street has houses on at least one side, or it would not be residential.
-            _suburb(plot, s, edge, housing, kind, mixed=side == mixed)
+            with streets.forking(plot, s, edge, kind, share=0.25 * (side == mixed)):
+                _suburb(plot, s, edge, housing, kind, mixed=side == mixed)
             if avenue:
                 verge = plot.row(s, side * (road.kerb + 0.6), rng.uniform(8, 16), 0.75, jitter=2)
                 mature = kind._replace(conifers=0, height=1.2 * kind.height)
                 vegetation.trees(plot, verge, mature, boughs=5)
         streets.signs(plot, WHOLE, side * (road.kerb + 0.2), 90)
         streets.clutter(plot, WHOLE, (edge, edge + side * 2), 0.02)
-        vehicles.walkers(plot, (side * road.kerb, edge + side * 0.1), rng.uniform(0, 0.005))
+        vehicles.walkers(plot, (side * road.kerb, edge + side * 0.1), rng.uniform(0, 0.006))
     if road.keep > 0 or plot.chance(0.3):
         streets.power_line(plot, WHOLE, plot.pick((-1, 1)) * (road.kerb + 0.1))
     else:
         streets.lamps(plot, plot.row(WHOLE, road.kerb + 0.4, rng.uniform(25, 40)), 6)
-    return plot.finish(route, footway=streets.footway(plot, road))
-
-
-def urban(rng: np.random.Generator, style: float) -> Site:
-    """From a narrow street between old blocks to a boulevard between towers."""
-    plot = Plot(rng, bends=rng.choice((0.01, 0.05, 0.15)), grade=rng.choice((0.003, 0.01, 0.025)))
-    lanes = quantile((0, 1, 2, 3), (2, 3.5, 3, 1.5), style)
-    road = Road(
-        lanes,
-        lane=rng.uniform(2.9, 3.5) if lanes else rng.uniform(1.9, 2.8),
-        shoulder=plot.pick((0.5, 2.1), (1 + lanes, 2.5)),
-        pavement=rng.uniform(2.1, 3.5 + 1.5 * lanes),
-        median=rng.uniform(0.6, 2.5) * (lanes > 1 and plot.chance(0.5)),
-        keep=plot.pick((-1, 1)),
-    )
-    route = streets.carriageway(plot, road, busy=rng.uniform(0.1, 0.65), heavy=0.15)
-    kind = vegetation.flora(plot, (6, 13))._replace(conifers=0, bare=0.35)
-    tall, apart = rng.uniform(3, 6 + 2 * lanes), plot.pick((0.05, 0.25, 0.7), (3, 3, 2))
-    avenue, railed = plot.chance(0.3 + 0.2 * lanes), plot.chance(0.35)
-    frontages = streets.frontages(plot, road, (50, 120), share=0.8)
-    openness = plot.pick((1, 5), (3, 1))  # A business park or a campus has room to spare.
-    parked, crowd = rng.uniform(0.3, 0.95), rng.uniform(0.003, 0.03)
-    for side in (-1, 1):
-        edge, verge = side * road.edge, side * (road.kerb + 0.6)
-        for s in frontages[side]:
-            streets.pavement(plot, s, side, road)
-            streets.kerbside_cars(plot, s, side, road, parked)
-            storeys, gaps = tall * rng.uniform(0.7, 1.4), apart * rng.uniform(0.5, 1.4)
-            match plot.pick(("blocks", "square", "park", "store"), (82 / openness, 8, 5, 5)):
-                case "blocks":
-                    buildings.blocks(plot, s, edge, storeys, gaps)
-                case "square":
-                    back = edge + side * rng.uniform(12, 35)
-                    plot.paint(s, (edge, back), Material.PAVING)
-                    buildings.blocks(plot, s, back, storeys, gaps)
-                    vegetation.trees(plot, plot.scatter(s, (edge, back), 0.004), kind)
-                    vehicles.people(plot, plot.scatter(s, (edge, back), crowd / 3))
-                case "park":
-                    vegetation.meadow(plot, s, edge, kind)
-                    buildings.blocks(plot, s, edge + side * rng.uniform(15, 45), storeys, gaps)
-                case _:
-                    parking.forecourt(plot, s, edge)
-            if avenue and plot.chance(0.8):
-                vegetation.trees(plot, plot.row(s, verge, rng.uniform(8, 15), 0.85), kind)
-            if railed:
-                buildings.boundaries(plot, plot.row(s, verge, 5, 0.5), 4.5, (0, 1, 1))
-            elif plot.chance(0.3):
-                plot.post(plot.row(s, verge, 2.5, 0.9), 0.14, 1.0, Material.METAL)
-            streets.lamps(plot, plot.row(s, verge, 28), 6 + 1.5 * lanes)
-            streets.signs(plot, s, verge, 30)
-            streets.clutter(plot, s, (verge, edge), 0.02)
-        vehicles.walkers(plot, (verge, edge - side * 0.4), crowd)
-        vehicles.cyclists(plot, side * (road.kerb - road.shoulder), rng.uniform(0, 0.15))
-    if road.median:
-        for s in frontages[1]:
-            island = s[0] + 4, s[1] - 4
-            plot.paint(island, (0.3 - road.median, road.median - 0.3), Material.GRASS)
-            vegetation.bushes(plot, plot.row(island, 0, 1.2, 0.8), 1.0, density=4)
-            vegetation.trees(plot, plot.row(island, 0, 12, 0.8 * avenue), kind)
     return plot.finish(route, footway=streets.footway(plot, road))

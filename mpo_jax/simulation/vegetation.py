@@ -77,21 +77,32 @@ def rocks(plot: Plot, at: Spots, size: float, material: Material = Material.ROCK
              lean=plot.rng.normal(0, 0.4, at.n))  # fmt: skip
 
 
-def woods(plot: Plot, s: Span, edge: float, kind: Flora, thickness: float = 1.0) -> None:
-    """Woodland from d = `edge` outwards. Its detail falls off where a sensor cannot tell."""
+def woods(
+    plot: Plot, s: Span, edge: float, kind: Flora, thickness: float = 1.0, clear: bool = False
+) -> None:
+    """Woodland from d = `edge` outwards; if `clear`, on a smooth floor with little undergrowth.
+
+    Its detail falls off where a sensor cannot tell.
+    """
     rng, side = plot.rng, np.sign(edge)
 
     def band(near: float, far: float, density: float) -> Spots:
         return plot.scatter(s, (edge + side * near, edge + side * far), density)
 
     plot.paint(s, (edge + side * 0.5, side * 200), Material.LITTER)
-    plot.roughen(s, (edge, edge + side * 5), rng.uniform(0.1, 0.6))
-    stems = thickness * rng.uniform(0.35, 1.1) / kind.height
+    plot.roughen(s, (edge, edge + side * 5), rng.uniform(0.05, 0.25 if clear else 0.6))
+    stems = thickness * rng.uniform(0.2 if clear else 0.35, 1.1) / kind.height
     trees(plot, band(0.5, 9, stems), kind, boughs=3)
     trees(plot, band(9, 28, stems), kind, boughs=0)
-    trees(plot, band(28, 60, stems / 4), kind._replace(bare=0.1), boughs=0)
+    trees(plot, band(28, 60, stems / 4), kind if clear else kind._replace(bare=0.1), boughs=0)
 
     undergrowth = plot.pick((0.1, 0.5, 1.2, 3.5), (2, 3, 3, 2.5))  # From swept floor to thicket.
+    if clear:
+        undergrowth = rng.uniform(0, 0.15)
+    poles = band(0.5, 12, rng.uniform(0, 0.05) * thickness)  # Saplings and dead stems.
+    girth, long = rng.uniform(0.04, 0.14, poles.n), rng.uniform(4, 14, poles.n)
+    plot.add(poles, (girth, girth, long), Material.BARK, base=-1.5, rounded=True,
+             lean=rng.laplace(0, 0.12, poles.n))  # fmt: skip
     young = kind._replace(height=rng.uniform(3, 7), bare=0.2)
     trees(plot, band(0.7, 5, 0.08 * undergrowth), young, boughs=2)
     trees(plot, band(5, 16, 0.04 * min(undergrowth, 1.5) * thickness), young, boughs=0)
@@ -100,7 +111,7 @@ def woods(plot: Plot, s: Span, edge: float, kind: Flora, thickness: float = 1.0)
     # Light reaches the ground beside a way, so shrubs and herbs crowd along it.
     shrubs = rng.uniform(1.2, 3.5)
     bushes(plot, band(0.45 * shrubs, 3 + shrubs, 0.2 * undergrowth / shrubs), shrubs, leafiness)
-    herbs = band(0, 7, rng.uniform(0.03, 0.4))
+    herbs = band(0, 7, rng.uniform(0, 0.08) if clear else rng.uniform(0.03, 0.4))
     across, tall = rng.uniform(0.5, 2, herbs.n), rng.uniform(0.1, rng.uniform(0.3, 1), herbs.n)
     plot.add(herbs, (across, across, 2 * tall), Material.LEAVES, base=-tall, rounded=True,
              density=2.5)  # fmt: skip

@@ -28,13 +28,14 @@ def cars(plot: Plot, at: Spots) -> None:
     tint = rng.choice((0.35, 1.0, 2.2), n)
     paint = np.where(rng.random(n) < 0.25, Material.BLACK_PAINT, Material.CAR_PAINT)
     plot.add(at, (length, width * 0.94, 0.45), paint, base=0.22, tint=tint, sloped=True)
-    plot.add(at, (length * 0.95, width, waist - 0.4), paint, base=0.4, taper=(0.1, 0.07), tint=tint,
-             sloped=True)  # fmt: skip
+    plot.add(at, (length * 0.95, width, waist - 0.4), paint, base=0.4, taper=(0.13, 0.07),
+             tint=tint, sloped=True)  # fmt: skip
     plot.add(at, (length * cabin, width * 0.93, height - waist), paint, x=length * shift,
              base=waist, taper=(taper, 0.22), tint=tint, sloped=True,
              windows=(width * 0.93, height - waist, rng.uniform(0.8, 0.9, n)))  # fmt: skip
     for end in (-1, 1):
-        plot.add(at, (0.62, width * 0.99, 0.5), Material.RUBBER, x=end * 0.3 * length, sloped=True)
+        plot.add(at, (0.66, width, 0.62), Material.RUBBER, x=end * 0.3 * length, sloped=True,
+                 taper=(0.35, 0))  # fmt: skip
         plot.add(at, (0.04, 0.4, 0.14), Material.REFLECTOR, x=end * 0.49 * length, base=0.45,
                  sloped=True)  # fmt: skip
 
@@ -71,10 +72,12 @@ def cyclists(plot: Plot, d: float, share: float) -> None:
 
 def traffic(plot: Plot, d: float, speed: float, share: float, heavy: float) -> None:
     """Fills that share of a lane with vehicles, of which a share is `heavy`."""
-    at = plot.row((0, LENGTH), d, 15, share, jitter=1.8)
+    at = plot.row((0, LENGTH), d, 15, share, jitter=1.2)
     at = at._replace(d=d + plot.rng.normal(0, 0.15, at.n), yaw=np.pi * (speed < 0), speed=speed)
     large = plot.rng.random(at.n) < heavy
     cars(plot, at.where(~large))
+    queuing = at.where(~large & (plot.rng.random(at.n) < share) & ~np.roll(large, -1))
+    cars(plot, queuing._replace(s=queuing.s + 7.5))
     heavy_vehicles(plot, at.where(large))
 
 

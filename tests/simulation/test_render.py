@@ -11,7 +11,7 @@ from mpo_jax.simulation.ground import cast_ground, profiles
 from mpo_jax.simulation.materials import Material
 from mpo_jax.simulation.plot import Plot, Spots
 from mpo_jax.simulation.site import rotation
-from mpo_jax.simulation.streets import WHOLE, route
+from mpo_jax.simulation.streets import WHOLE, forking, route
 
 ORIGIN = np.array([350, 0, 2], "f4")
 SENSOR = Sensor("test", (5.0, -5.0, -15.0, -30.0), 360, 1.0, 100.0, 255.0)
@@ -104,6 +104,26 @@ def test_parts_stand_on_the_ground_in_their_objects_frame():
     fixed = plot.finish(route(plot, 0, 0)).fixed
     np.testing.assert_allclose(fixed.centre[:, 0], (299, 15, 4), atol=1e-4)
     np.testing.assert_allclose(fixed.axes[..., 0], [(0, 2, 0), (-1, 0, 0), (0, 0, 0.5)], atol=1e-6)
+
+
+def test_turned_parts_swing_about_the_pivot_and_the_rest_stay():
+    plot = plain()
+    at = Spots(np.array([310.0]), 5.0)
+    plot.add(at, (4, 2, 1), Material.METAL)
+    with plot.turned(300, 5, np.pi / 2):
+        plot.add(at, (4, 2, 1), Material.METAL, x=1)
+    fixed = plot.finish(route(plot, 0, 0)).fixed
+    np.testing.assert_allclose(fixed.centre[:2].T, [(310, 5), (300, 16)], atol=1e-4)
+    np.testing.assert_allclose(fixed.axes[0].T, [(2, 0, 0), (0, 2, 0)], atol=1e-6)
+
+
+@given(st.integers(0, 10**6), st.sampled_from((-6.0, 6.0)))
+def test_a_fork_leads_away_from_the_road(seed, edge):
+    plot = Plot(np.random.default_rng(seed), bends=0, grade=0)
+    with forking(plot, (300, 380), edge, vegetation.flora(plot, (6, 9)), share=1):
+        plot.add(plot.row((300, 380), edge, 10), (1, 1, 1), Material.METAL)
+    out = plot.finish(route(plot, 0, 0)).fixed.centre[1, -8:] * np.sign(edge) - 6
+    assert 0 < out.min() < 2.5 and 7 < out.max() < 35
 
 
 def test_oncoming_traffic_moves_and_never_runs_the_sensor_over():
