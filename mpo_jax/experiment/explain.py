@@ -63,7 +63,7 @@ class Explainer:
                     predicted != category
                 )
                 score = 1 / (1 + np.exp(-float(maps.log_odds)))
-                line = f"{subject.source}  ·  score {score:.3g}  ·  {self._method(model)}"
+                line = f"{subject.source}  ·  score {score:.3f}  ·  {self._method(model)}"
                 save_scan_figure(file, pano, subject.points, maps, (title, line, model.simulated))
             yield Written(subject.source, category, predicted, file)
 

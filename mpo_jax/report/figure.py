@@ -52,11 +52,12 @@ def save_scan_figure(
     """
     assert pano.elevations is not None
     importance = _importance_colours(maps.importance)
+    evidence = "evidence" if maps.grad_cam.any() else "no positive evidence"
     rows = (
         ("Range", "metres; black is no return", *_ranges(pano)),
         ("Occlusion", "softmax score with the part hidden", maps.importance, importance),
         ("Guided backpropagation", "gradient", *_signed(maps.guided_backprop)),
-        ("Grad-CAM", "evidence in the last feature map", *_from_zero(maps.grad_cam)),
+        ("Grad-CAM", f"{evidence} in the last feature map", *_from_zero(maps.grad_cam)),
     )
     with _page(path, len(rows), *heading) as figure:
         for row, (title, unit, image, colours) in enumerate(rows):
@@ -66,6 +67,7 @@ def save_scan_figure(
         side = (len(rows) - 1) * _ROW + _STRIP
         axes = _axes(figure, _WIDTH - side - 0.16, _TOP, side, side)
         _birds_eye(axes, points, values_at(maps.importance, pano.elevations, points), importance)
+        _rim(axes, np.fmax.reduce(maps.importance), importance)
 
 
 def save_mean_figure(
@@ -162,14 +164,22 @@ def _birds_eye(axes: Axes, xyz: np.ndarray, values: np.ndarray, colours: Mapping
     reach = max(2.0, 1.1 * np.quantile(np.append(np.maximum(abs(ahead), abs(left)), 0), 0.95))
     size = np.clip(60_000 / (len(order) + 1), 1.5, 6)
     axes.scatter(left, ahead, size, values[order], marker="o", linewidths=0, **colours)
-    for radius in MaxNLocator(4, steps=[1, 2, 5]).tick_values(0, reach)[1:]:
+    box = {"facecolor": _NIGHT, "alpha": 0.7, "linewidth": 0, "pad": 1.5}
+    radii = np.array(MaxNLocator(4, steps=[1, 2, 5]).tick_values(0, reach)[1:])
+    for radius in radii[radii < 0.9 * reach]:
         axes.add_artist(Circle((0, 0), radius, fill=False, color="white", alpha=0.22, lw=0.6))
-        at = -radius * 0.5**0.5
-        axes.text(at, at, f" {radius:g} m", color="#c5ccd6", va="top", clip_on=True)
+        axes.text(0, -radius, f"{radius:g} m", color="white", ha="center", va="center", bbox=box)
     axes.plot(0, 0, "^", color="white", markersize=6)
     axes.set(xlim=(reach, -reach), ylim=(-reach, reach), xticks=[], yticks=[], facecolor=_NIGHT)
     axes.set_title("Occlusion, from above", loc="left", weight="bold")
-    axes.set_title("ahead is up", loc="right", color=_FAINT, size=8.5)
+    axes.set_title("the rim has each direction's peak", loc="right", color=_FAINT, size=8.5)
+
+
+def _rim(axes: Axes, columns: np.ndarray, colours: Mapping[str, Any]) -> None:
+    """Each column's value on a ring, since sky and water matter too and leave no points."""
+    angles = np.linspace(np.pi, -np.pi, len(columns) + 1)
+    radii = axes.get_ylim()[1] * np.array([[0.955], [0.98]])
+    axes.pcolormesh(radii * np.sin(angles), radii * np.cos(angles), columns[None], **colours)
 
 
 def _importance_colours(importance: np.ndarray) -> dict[str, Any]:
