@@ -14,7 +14,10 @@ class Console(Progress):
     def note(self, text: str) -> None:
         from tqdm import tqdm
 
-        tqdm.write(printable(text), sys.stderr)
+        if sys.stderr.isatty():
+            tqdm.write(printable(text), sys.stderr)
+        else:
+            sys.stderr.write(printable(text) + "\n")
 
     @contextlib.contextmanager
     def task(self, title: str, total: int | None, unit: str) -> Iterator[Callable[[int], object]]:

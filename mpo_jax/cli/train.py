@@ -10,6 +10,7 @@ import argparse
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import Console
 from mpo_jax.data.sets import parse_fold
+from mpo_jax.errors import InputError
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -20,12 +21,26 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workdir", metavar="RUN", help="by default, a folder under runs/ for this config alone"
     )
+    hosts = parser.add_argument_group("across hosts: start the same command on each").add_argument
+    hosts("--coordinator", metavar="ADDRESS:PORT", help="where process 0 listens")
+    hosts("--processes", type=int, default=1, metavar="N", help="how many there are")
+    hosts("--process", type=int, default=0, metavar="K", help="which this is, from 0")
 
 
 def run(flags: argparse.Namespace) -> None:
     experiment, fold = shared.experiment(flags), parse_fold(flags.fold)
+    if not 0 <= flags.process < flags.processes or (flags.processes > 1) != bool(flags.coordinator):
+        raise InputError(
+            "across hosts, give --coordinator=ADDRESS:PORT, --processes=N of at least 2, "
+            "and --process from 0 to N - 1"
+        )
 
     from mpo_jax.cli.results import describe_results
     from mpo_jax.experiment.train import train
 
-    print(describe_results(train(experiment.to_dict(), flags.workdir, fold, Console())))
+    if flags.coordinator:
+        from mpo_jax.training.hosts import join
+
+        join(flags.coordinator, flags.processes, flags.process)
+    if results := train(experiment.to_dict(), flags.workdir, fold, Console()):
+        print(describe_results(results))

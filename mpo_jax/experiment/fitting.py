@@ -2,12 +2,12 @@
 
 import contextlib
 import dataclasses
-import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 
 from mpo_jax.data.dataset import Dataset
@@ -44,30 +44,24 @@ class Fitted:
 
 @dataclasses.dataclass(frozen=True)
 class Fitter:
-    """Fits any fold. The folds share one copy of the data on the devices."""
+    """Fits any fold: a network with its trainer, or an SVM without one."""
 
     experiment: Experiment
     dataset: Dataset
+    trainer: "Trainer | None"
 
     def fit(self, fold: Fold, folder: Path, progress: Progress) -> Fitted:
         """Resumes from the checkpoint in `folder`, if there is one."""
-        fit = self._fit_network if self.experiment.model.is_network else self._fit_svm
-        return fit(fold, folder, progress)
+        if self.trainer is None:
+            return self._fit_svm(fold, folder, progress)
+        return self._fit_network(self.trainer, fold, folder, progress)
 
-    @functools.cached_property
-    def _trainer(self) -> "Trainer":
-        from mpo_jax.training.network import Trainer
-
-        experiment, data = self.experiment, self.dataset
-        network = experiment.model.network(
-            len(data.about.categories), View.from_dict(data.about.view)
-        )
-        return Trainer(network, experiment.train, data.inputs, data.labels, experiment.seed)
-
-    def _fit_network(self, fold: Fold, folder: Path, progress: Progress) -> Fitted:
+    def _fit_network(
+        self, trainer: "Trainer", fold: Fold, folder: Path, progress: Progress
+    ) -> Fitted:
         from mpo_jax.runs.checkpoints import Journal
 
-        data, trainer, settings = self.dataset, self._trainer, self.experiment.train
+        data, settings = self.dataset, self.experiment.train
         rows, validation = data.rows(fold.train), data.rows(fold.validation)
 
         with contextlib.closing(Journal(folder)) as journal:
@@ -134,6 +128,21 @@ class Fitter:
             rows,
             {"epochs": 0, "search": search},
         )
+
+
+def make_trainer(
+    experiment: Experiment, dataset: Dataset, devices: Sequence[Any] | None = None
+) -> "Trainer":
+    """A trainer of the experiment's network on these devices; by default, all of every host."""
+    from mpo_jax.training.batches import Feed
+    from mpo_jax.training.hosts import TeamTrainer
+    from mpo_jax.training.network import Trainer
+
+    about = dataset.about
+    network = experiment.model.network(len(about.categories), View.from_dict(about.view))
+    kind = TeamTrainer if jax.process_count() > 1 else Trainer
+    feed = Feed(dataset.inputs, dataset.labels, devices)
+    return kind(network, experiment.train, feed, experiment.seed)
 
 
 def _epoch_line(fold: str, training: "Training", settings: TrainSettings) -> str:

@@ -1,30 +1,32 @@
 """The main job: from a config to trained and tested folds in a run folder."""
 
 import os
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import jax
 from ml_collections import ConfigDict
 
-from mpo_jax.data.sets import FINAL, Fold, FoldId, fold_count, make_fold, parse_fold
-from mpo_jax.evaluation.filtering import fit_gain
-from mpo_jax.evaluation.voting import best_votes, ccr_by_votes
+from mpo_jax.data.sets import Fold, FoldId, fold_count, make_fold, parse_fold
+from mpo_jax.errors import InputError
 from mpo_jax.experiment.config import Experiment
 from mpo_jax.experiment.datasets import find_dataset, load_dataset, prepare
 from mpo_jax.experiment.fitting import Fitter
+from mpo_jax.experiment.fold import train_fold
 from mpo_jax.experiment.report import write_report
-from mpo_jax.experiment.workdir import check_workdir, claim_workdir, default_workdir
-from mpo_jax.geometry.coverage import measure_coverage
-from mpo_jax.geometry.view import View
+from mpo_jax.experiment.side_by_side import make_fitters, run_folds
+from mpo_jax.experiment.workdir import (
+    check_workdir,
+    claim_workdir,
+    decisive_settings,
+    default_workdir,
+)
 from mpo_jax.progress import SILENT, Progress
-from mpo_jax.runs.folder import FORMAT, Run
-from mpo_jax.runs.model import Model
-from mpo_jax.runs.predictions import Predictions
-from mpo_jax.runs.results import MAX_VOTES, score_fold, summarize
-from mpo_jax.storage import write_json
+from mpo_jax.runs.folder import Run
+from mpo_jax.runs.results import summarize
+from mpo_jax.storage import fingerprint, write_json
+from tfds_builders.base import ScanBuilder
 
 
 def train(
@@ -43,6 +45,7 @@ def train(
 
     Returns:
       What results.json holds, the run folder as "workdir", and its page as "report".
+      Across hosts, processes other than 0 write nothing and return an empty dict.
     """
     experiment, fold = Experiment.of(config), parse_fold(fold)
     builder = find_dataset(experiment, progress)
@@ -50,72 +53,63 @@ def train(
     wanted = range(fold_count(sets)) if fold == "all" else [fold]
     folds = {k: make_fold(sets, categories, k) for k in wanted}
     run = Run(Path(workdir or default_workdir(experiment, builder.dataset_name)).expanduser())
-    check_workdir(run, experiment, builder.dataset_name)
+    if jax.process_index() == 0:
+        check_workdir(run, experiment, builder.dataset_name)
 
     about = prepare(builder, progress)
-    fitter = None
-    if folds.keys() - run.finished_folds():
-        fitter = Fitter(experiment, load_dataset(builder, experiment, progress))
+    if jax.process_count() > 1:
+        return _train_across_hosts(experiment, builder, run, folds, progress)
+    left = len(folds.keys() - run.finished_folds())
+    dataset = load_dataset(builder, experiment, progress) if left else None
     claim_workdir(run, experiment, about)
-    progress.note(f"Run folder: {run.path}")
-    for k, roles in folds.items():
-        with run.lock(k):
-            if run.result_file(k).exists():
-                progress.note(f"fold_{k}: finished already")
-            elif fitter:
-                _train_fold(fitter, run, k, roles, progress)
+    return _train_folds(
+        run, folds, make_fitters(experiment, dataset, left) if dataset else [], progress
+    )
+
+
+def _train_folds(
+    run: Run, folds: dict[FoldId, Fold], fitters: list[Fitter], progress: Progress
+) -> dict[str, Any]:
+    def publish() -> dict[str, Any]:
         with run.lock():
             write_json(run.results_file, results := summarize(run))
+        return results
+
+    def work(fitter: Fitter, fold: FoldId, progress: Progress) -> None:
+        with run.lock(fold):  # Another process may be training this fold, and then finish it.
+            if not run.result_file(fold).exists():
+                train_fold(fitter, run, fold, folds[fold], progress)
+        publish()
+
+    progress.note(f"Run folder: {run.path}")
+    if finished := [str(fold) for fold in run.finished_folds() if fold in folds]:
+        progress.note(f"Finished already: fold {', '.join(finished)}")
+    if left := [fold for fold in folds if str(fold) not in finished]:
+        run_folds(work, left, fitters, progress)
+    results = publish()
     report = write_report(run, progress=progress)
     return {**results, "workdir": str(run.path), "report": str(report)}
 
 
-def _train_fold(fitter: Fitter, run: Run, fold: FoldId, roles: Fold, progress: Progress) -> None:
-    experiment, data, about = fitter.experiment, fitter.dataset, fitter.dataset.about
-    folder, started = run.fold_folder(fold), time.monotonic()
-    fitted = fitter.fit(roles, folder, progress)
-    result = {"format": FORMAT, "fold": fold, "train_scans": len(fitted.rows), **fitted.facts}
+def _train_across_hosts(
+    experiment: Experiment,
+    builder: ScanBuilder,
+    run: Run,
+    folds: dict[FoldId, Fold],
+    progress: Progress,
+) -> dict[str, Any]:
+    from mpo_jax.training.hosts import TeamTrainer, check_same_job
 
-    votes, gain = 1, 1.0
-    validation = np.setdiff1d(data.rows(roles.validation), fitted.rows)
-    if len(validation):
-        probabilities = fitted.probabilities(validation)
-        labels, drives = data.labels[validation], data.drives[validation]
-        curve = ccr_by_votes(probabilities.argmax(axis=1), labels, drives, MAX_VOTES)
-        result["validation_ccr"] = float(curve[0])
-        if about.drives:
-            votes, gain = best_votes(curve), fit_gain(probabilities, labels, drives)
-
-    view, channels = View.from_dict(about.view), experiment.data.channels
-    coverage = measure_coverage(
-        (data.depth[row] for row in fitted.rows),
-        view.range_scale,
-        needs_reflectance="reflectance" in channels,
-    )
-    Model(
-        settings=experiment.model,
-        categories=about.categories,
-        channels=channels,
-        view=view,
-        coverage=coverage,
-        classifier=fitted.classifier,
-        simulated=about.simulated,
-        fold=fold,
-        votes=votes,
-        gain=gain,
-    ).save(folder)
-
-    if fold != FINAL:
-        rows = data.rows(roles.test)
-        tested = Predictions(
-            rows=rows,
-            sets=data.sets[rows],
-            drives=data.drives[rows],
-            positions=data.positions[rows],
-            sources=np.array([data.sources[row] for row in rows]),
-            labels=data.labels[rows],
-            probabilities=fitted.probabilities(rows),
-        )
-        tested.save(folder, about.categories, [s.name for s in about.sets])
-        result |= score_fold(tested, votes if about.drives else None)
-    write_json(run.result_file(fold), result | {"seconds": round(time.monotonic() - started, 1)})
+    if not experiment.model.is_network:
+        raise InputError(f"{experiment.model.name} is fitted on one host; start a single process")
+    dataset = load_dataset(builder, experiment, progress)
+    check_same_job(fingerprint([decisive_settings(experiment), dataset.sets.tolist()]))
+    (fitter,) = make_fitters(experiment, dataset, 1)
+    assert isinstance(fitter.trainer, TeamTrainer)
+    if jax.process_index() > 0:
+        fitter.trainer.follow()
+        return {}
+    claim_workdir(run, experiment, dataset.about)
+    results = _train_folds(run, folds, [fitter], progress)
+    fitter.trainer.dismiss()
+    return results

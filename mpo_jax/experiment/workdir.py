@@ -13,7 +13,9 @@ from mpo_jax.storage import fingerprint, write_json
 def default_workdir(experiment: Experiment, dataset: str) -> Path:
     """A folder under runs/ whose name changes with any setting and any file."""
     usual = Experiment().settings()
-    changes = {key: value for key, value in _decisive(experiment).items() if value != usual[key]}
+    changes = {
+        key: value for key, value in decisive_settings(experiment).items() if value != usual[key]
+    }
     name = re.sub(r"[^\w-]+", "_", experiment.name)
     return Path("runs", f"{name}-{fingerprint([changes, dataset])}")
 
@@ -26,7 +28,7 @@ def check_workdir(run: Run, experiment: Experiment, dataset: str) -> None:
         if any(run.path.glob("fold_*")) or run.results_file.exists():
             raise InputError(f"{run.path}: holds results but no config.json; use another --workdir")
         return
-    stored, wanted = _decisive(Experiment.of(run.config())), _decisive(experiment)
+    stored, wanted = decisive_settings(Experiment.of(run.config())), decisive_settings(experiment)
     if differences := [
         f"{key} is {stored[key]} there and {value} here"
         for key, value in wanted.items()
@@ -52,7 +54,7 @@ def claim_workdir(run: Run, experiment: Experiment, about: Description) -> None:
             write_json(run.config_file, experiment.to_dict())
 
 
-def _decisive(experiment: Experiment) -> dict[str, object]:
+def decisive_settings(experiment: Experiment) -> dict[str, object]:
     """The settings, less those that only locate the scans: the dataset's name stands for them."""
     ignored = ("data.path", "data.manifest", "data.set_pattern")
     return {key: value for key, value in experiment.settings().items() if key not in ignored}

@@ -1,6 +1,8 @@
 """Saves a network's training as it goes: Orbax checkpoints, metrics.jsonl, TensorBoard events."""
 
 import json
+import shutil
+import threading
 import time
 from pathlib import Path
 
@@ -12,7 +14,6 @@ from tensorboardX import SummaryWriter
 from mpo_jax.errors import InputError
 from mpo_jax.storage import write_text
 from mpo_jax.training.network import Training
-from mpo_jax.training.steps import replicate
 
 FORMAT = 1
 
@@ -20,18 +21,26 @@ FORMAT = 1
 # to a kill is repeated exactly, so this costs only time.
 _WORK_BETWEEN_SAVES = 30
 
+_UNFINISHED = ".orbax-checkpoint-tmp"
+_ORBAX = threading.Lock()  # It numbers its operations in one counter for the whole process.
+
 
 class Journal:
     """The record of one fold's training."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        directory = folder.resolve() / "checkpoints"
+        directory.mkdir(exist_ok=True)
+        for interrupted in directory.glob(f"*{_UNFINISHED}*"):
+            shutil.rmtree(interrupted)
         options = ocp.CheckpointManagerOptions(
-            max_to_keep=1,
-            cleanup_tmp_directories=True,
+            create=False,
             enable_async_checkpointing=False,
+            # Across hosts, process 0 saves alone.
+            multiprocessing_options=ocp.options.MultiprocessingOptions(active_processes={0}),
         )
-        self._manager = ocp.CheckpointManager(folder.resolve() / "checkpoints", options=options)
+        self._manager = ocp.CheckpointManager(directory, options=options)
         self._next_save = 0.0
         # The events are written anew from the history, so that each epoch shows once.
         for events in folder.glob("events.out.tfevents.*"):
@@ -50,12 +59,11 @@ class Journal:
         expected = _arrays(fresh)
         place = self._manager.directory / str(epoch)
         try:
-            stored = self._manager.restore(
-                epoch,
-                args=ocp.args.Composite(
-                    arrays=ocp.args.StandardRestore(expected), log=ocp.args.JsonRestore()
-                ),
-            )
+            arrays, log = ocp.args.StandardRestore(expected), ocp.args.JsonRestore()
+            with _ORBAX:
+                stored = self._manager.restore(
+                    epoch, args=ocp.args.Composite(arrays=arrays, log=log)
+                )
             if stored.log["format"] > FORMAT:
                 raise InputError(f"{place}: this checkpoint needs a later release of mpo-jax")
             for name, array in expected.items():
@@ -68,7 +76,7 @@ class Journal:
                 f"{place}: the checkpoint is damaged; delete that folder to train the fold anew"
             ) from error
         structure = jax.tree.structure((fresh.state, fresh.best))
-        state, best = replicate(structure.unflatten(stored.arrays[name] for name in expected))
+        state, best = structure.unflatten(stored.arrays[name] for name in expected)
         return Training(state, best, tuple(stored.log["history"]))
 
     def record(self, training: Training, last: bool = False) -> None:
@@ -91,10 +99,14 @@ class Journal:
             log=ocp.args.JsonSave({"format": FORMAT, "history": training.history}),
         )
         try:
-            self._manager.save(epoch, args=content, force=True)
+            with _ORBAX:
+                self._manager.save(epoch, args=content, force=True)
         except ValueError as error:  # How TensorStore reports a full disk.
             cause = str(error).split("[")[0].strip()
             raise OSError(0, f"cannot save a checkpoint ({cause})", self._folder) from error
+        for earlier in self._manager.directory.glob("[0-9]*"):
+            if earlier.name != str(epoch):
+                shutil.rmtree(earlier.rename(earlier.with_name(f"old{_UNFINISHED}")))
 
 
 def _arrays(training: Training) -> dict[str, np.ndarray]:

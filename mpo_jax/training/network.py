@@ -10,17 +10,13 @@ import jax
 import numpy as np
 
 from mpo_jax.errors import InputError
-from mpo_jax.models.layers import on_cpu
 from mpo_jax.progress import SILENT, Progress
 from mpo_jax.training import steps
+from mpo_jax.training.batches import Feed
 from mpo_jax.training.settings import TrainSettings
-from mpo_jax.training.steps import Batches, TrainState, Variables
+from mpo_jax.training.steps import TrainState, Variables
 
-# The most work in one compiled call. On a CPU it is about a second, for progress and Ctrl-C.
-_PIXELS_A_CALL_ON_CPU = 1 << 24
-_STEPS_A_CALL = 512
-
-_WARM_UP = 0.05
+_WARM_UP = 0.05  # Of a cosine schedule.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,11 +36,8 @@ class Training:
     def best_epoch(self, settings: TrainSettings) -> int:
         """The epoch of `best`, from 1; 0 before the first."""
         losses = [record["validation_loss"] for record in self.history]
-        return (
-            int(np.argmin(losses)) + 1
-            if losses and settings.schedule == "constant"
-            else len(losses)
-        )
+        stops_early = settings.schedule == "constant"
+        return int(np.argmin(losses)) + 1 if losses and stops_early else len(losses)
 
     def is_over(self, settings: TrainSettings) -> bool:
         """Whether patience or the epochs have run out."""
@@ -52,36 +45,26 @@ class Training:
         return len(self.history) >= end
 
 
+@dataclasses.dataclass(frozen=True)
 class Trainer:
-    """Trains and runs a network on rows of one dataset, which stays on the devices.
+    """Trains and runs a network on rows of one dataset. Threads may share it, a fold each.
 
-    Args:
+    Attributes:
       network: A module from images, and whether it is training, to scores.
       settings: The optimizer, the batch size and when to stop.
-      images: (N, rows, columns, channels) float32.
-      labels: (N,) categories from 0.
+      feed: The dataset, and the devices to use.
       seed: Seeds the weights, the order of the scans, augmentation and dropout.
     """
 
-    def __init__(
-        self,
-        network: nn.Module,
-        settings: TrainSettings,
-        images: np.ndarray,
-        labels: np.ndarray,
-        seed: int = 0,
-    ) -> None:
-        self.network, self._settings, self._seed, self._labels = network, settings, seed, labels
-        self._data = steps.replicate((images, labels.astype(np.int32)))
-        self._shape = images.shape[1:]
-        self._batch_size = min(settings.batch_size, len(labels))
-        # When to stop does not change the compiled code, so it must not change its cache key.
-        self._compiled = dataclasses.replace(settings, max_epochs=1, patience=1)
-        self._init_key, self._step_key = jax.random.split(jax.random.key(seed))
+    network: nn.Module
+    settings: TrainSettings
+    feed: Feed
+    seed: int = 0
 
     def start(self) -> Training:
         """A training before its first step."""
-        state = steps.create_train_state(self.network, self._compiled, self._shape, self._init_key)
+        shape = self.feed.images.shape[1:]
+        state = steps.create_train_state(self.network, self.settings.compiled(), shape, self.seed)
         return Training(state, _copy(state.variables))
 
     def epochs(
@@ -92,84 +75,77 @@ class Trainer:
         progress: Progress = SILENT,
     ) -> Iterator[Training]:
         """Yields the training after each epoch until it is over. The next overwrites its state."""
-        while not training.is_over(self._settings):
+        while not training.is_over(self.settings):
             started, epoch = time.perf_counter(), len(training.history) + 1
             with progress.task(f"epoch {epoch}", len(train_rows), "scan") as advance:
-                state, (loss, correct) = self._epoch(training.state, train_rows, epoch, advance)
+                state, (loss, hits) = self.run_epoch(training.state, train_rows, epoch, advance)
             validation_loss, validation_ccr = self._evaluate(state.variables, validation_rows)
             if not math.isfinite(loss + validation_loss):
                 raise InputError(
                     f"the loss is not finite in epoch {epoch}; lower train.learning_rate "
-                    f"from {self._settings.learning_rate:g}"
+                    f"from {self.settings.learning_rate:g}"
                 )
             record = {
                 "epoch": epoch,
                 "train_loss": float(loss) / len(train_rows),
-                "train_ccr": 100 * float(correct) / len(train_rows),
+                "train_ccr": 100 * float(hits) / len(train_rows),
                 "validation_loss": validation_loss,
                 "validation_ccr": validation_ccr,
                 "seconds": round(time.perf_counter() - started, 3),
             }
             training = Training(state, training.best, (*training.history, record))
-            if training.best_epoch(self._settings) == epoch:
+            if training.best_epoch(self.settings) == epoch:
                 training = dataclasses.replace(training, best=_copy(state.variables))
             yield training
 
+    def run_epoch(
+        self, state: TrainState, rows: np.ndarray, epoch: int, advance: Callable[[int], object]
+    ) -> tuple[TrainState, np.ndarray]:
+        """One pass over the rows. Returns the new state, with the summed loss and the hits."""
+        settings, state = self.settings, self.feed.replicate(state)
+        order = np.random.default_rng([self.seed, epoch]).permutation(rows)
+        length = math.ceil(len(rows) / self._batch_size)
+        step, sums = (epoch - 1) * length, []
+        with jax.set_mesh(self.feed.mesh):
+            for images, batches in self.feed.batches(order, self._batch_size):
+                done = (step + 0.5 + np.arange(len(batches.rates))) / (length * settings.max_epochs)
+                batches.rates[:] = learning_rates(settings, done)
+                jax.block_until_ready(sums[-1:])  # The next piece is ready while this one runs.
+                state, part = steps.train_batches(
+                    self.network, settings.compiled(), state, images, batches, self.seed, step
+                )
+                step += batches.count
+                sums.append(part)
+                advance(int(batches.weights.sum()))
+        return state, np.sum(jax.device_get(sums), axis=0, dtype=float)
+
     def scores(self, variables: Variables, rows: np.ndarray) -> np.ndarray:
         """(len(rows), categories) scores before the softmax."""
-        variables = steps.replicate(variables)
+        variables = self.feed.replicate(variables)
         parts = [np.empty((0, self.network.categories), np.float32)]
-        with jax.set_mesh(steps.device_mesh()):
-            for batches in self._batches(rows):
-                scores = steps.score_batches(self.network, variables, self._data[0], batches)
+        with jax.set_mesh(self.feed.mesh):
+            for images, batches in self.feed.batches(rows, self._batch_size):
+                scores = steps.score_batches(self.network, variables, images, batches)
                 parts.append(np.asarray(scores)[batches.weights > 0])
         return np.concatenate(parts)
 
-    def _epoch(
-        self, state: TrainState, rows: np.ndarray, epoch: int, advance: Callable[[int], object]
-    ) -> tuple[TrainState, np.ndarray]:
-        order = np.random.default_rng([self._seed, epoch]).permutation(rows)
-        length = math.ceil(len(rows) / self._batch_size)
-        step = (epoch - 1) * length
-        state, key = steps.replicate((state, self._step_key))
-        totals = np.zeros(2)
-        with jax.set_mesh(steps.device_mesh()):
-            for batches in self._batches(order):
-                if self._settings.schedule == "cosine":
-                    numbers = step + np.arange(len(batches.rates))
-                    rates = cosine_rates((numbers + 0.5) / (length * self._settings.max_epochs))
-                    batches = batches._replace(rates=rates)
-                state, sums = steps.train_batches(
-                    self.network, self._compiled, state, *self._data, batches, key, step
-                )
-                step += batches.count
-                totals += np.asarray(sums)
-                advance(int(batches.weights.sum()))
-        return state, totals
+    @property
+    def _batch_size(self) -> int:
+        return min(self.settings.batch_size, len(self.feed.labels))
 
     def _evaluate(self, variables: Variables, rows: np.ndarray) -> tuple[float, float]:
-        scores, labels = self.scores(variables, rows).astype(np.float64), self._labels[rows]
+        scores, labels = self.scores(variables, rows).astype(np.float64), self.feed.labels[rows]
         with np.errstate(invalid="ignore"):  # The caller reports a loss that is not finite.
             losses = np.logaddexp.reduce(scores, axis=1) - scores[np.arange(len(rows)), labels]
         return float(losses.mean()), float(100 * np.mean(scores.argmax(axis=1) == labels))
 
-    def _batches(self, rows: np.ndarray) -> Iterator[Batches]:
-        """Each row once. Batches are padded to full size, and to a multiple of the devices."""
-        size, capacity = self._batch_size, _STEPS_A_CALL
-        if on_cpu():
-            capacity = min(capacity, 1 + _PIXELS_A_CALL_ON_CPU // (size * math.prod(self._shape)))
-        width = size + -size % jax.local_device_count()
-        places = np.arange(capacity)[:, None] * size + np.arange(width)
-        for start in range(0, len(rows), capacity * size):
-            used = (start + places < len(rows)) & (np.arange(width) < size)
-            padded = rows.take(start + places, mode="wrap").astype(np.int32)
-            rates = np.ones(capacity, np.float32)
-            yield Batches(padded, used.astype(np.float32), rates, int(used[:, 0].sum()))
 
-
-def cosine_rates(done: np.ndarray) -> np.ndarray:
-    """The share of the learning rate, once so much of the training is done: 0 to 1."""
-    return (np.minimum(done / _WARM_UP, 1) * (1 + np.cos(np.pi * done)) / 2).astype(np.float32)
+def learning_rates(settings: TrainSettings, done: np.ndarray) -> np.ndarray:
+    """The learning rate once so much of `max_epochs` is done, from 0 to 1."""
+    cosine = np.minimum(done / _WARM_UP, 1) * (1 + np.cos(np.pi * done)) / 2
+    return settings.learning_rate * (
+        cosine if settings.schedule == "cosine" else np.ones_like(done)
+    )
 
 
 @jax.jit

@@ -47,3 +47,24 @@ class TrainSettings:
             check_at_least(f"train.{key}", getattr(self, key), 0)
         for key in ("batch_size", "max_epochs", "patience"):
             check_at_least(f"train.{key}", getattr(self, key), 1)
+
+    def compiled(self) -> "TrainSettings":
+        """Only what the compiled step depends on, so that a sweep over the rest reuses it."""
+        return dataclasses.replace(
+            self, learning_rate=1.0, schedule="constant", batch_size=1, max_epochs=1, patience=1
+        )
+
+
+# How each network is usually trained.
+RECIPES = {
+    "cnn": TrainSettings(),
+    "vgg11": TrainSettings(optimizer="sgd"),
+    "pano": TrainSettings(
+        learning_rate=3e-3,
+        schedule="cosine",
+        weight_decay=0.05,
+        max_epochs=25,
+        distort=True,
+        smoothing=0.05,
+    ),
+}

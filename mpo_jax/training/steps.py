@@ -1,4 +1,4 @@
-"""The compiled parts of training a network, with each batch sharded over all local devices."""
+"""The compiled parts of training a network, with each batch sharded over the current mesh."""
 
 import functools
 from typing import Any, NamedTuple
@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jax import lax
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import PartitionSpec
 
 from mpo_jax.geometry.augment import augment, distort
 from mpo_jax.models.layers import BATCH_AXIS
+from mpo_jax.training.batches import Batches
 from mpo_jax.training.settings import TrainSettings
 
 Variables = dict[str, Any]
@@ -25,47 +25,23 @@ class TrainState(NamedTuple):
     optimizer: optax.OptState
 
 
-class Batches(NamedTuple):
-    """A few steps' scans. The arrays keep one shape, so that every call shares one compilation.
-
-    Attributes:
-      rows: (capacity, batch) indices into the dataset.
-      weights: (capacity, batch) 1 for a scan and 0 for padding.
-      rates: (capacity,) the share of the learning rate for each step.
-      count: How many of the batches are in use.
-    """
-
-    rows: np.ndarray
-    weights: np.ndarray
-    rates: np.ndarray
-    count: int
-
-
-def device_mesh() -> Mesh:
-    """All local devices along the batch axis."""
-    return Mesh(np.array(jax.local_devices()), (BATCH_AXIS,))
-
-
-def replicate(tree: Any) -> Any:
-    """Puts arrays on every device. A CPU uses an aligned NumPy array where it lies."""
-    return jax.device_put(tree, NamedSharding(device_mesh(), PartitionSpec()))
-
-
 def make_optimizer(settings: TrainSettings) -> optax.GradientTransformation:
-    """AdamW, or another on the loss plus weight_decay / 2 x the sum of squared weights."""
-    rate = settings.learning_rate
+    """AdamW, or another on the loss plus weight_decay / 2 x the sum of squared weights.
+
+    Its learning rate is 1. Each step scales the update, so that any rate shares one compilation.
+    """
     if settings.optimizer == "adamw":
-        return optax.adamw(rate, weight_decay=settings.weight_decay)
-    descent = optax.sgd(rate, momentum=0.9) if settings.optimizer == "sgd" else optax.adam(rate)
+        return optax.adamw(1.0, weight_decay=settings.weight_decay)
+    descent = optax.sgd(1.0, momentum=0.9) if settings.optimizer == "sgd" else optax.adam(1.0)
     return optax.chain(optax.add_decayed_weights(settings.weight_decay), descent)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def create_train_state(
-    network: nn.Module, settings: TrainSettings, shape: tuple[int, ...], key: jax.Array
+    network: nn.Module, settings: TrainSettings, shape: tuple[int, ...], seed: int
 ) -> TrainState:
     """Initial weights for (rows, columns, channels) images, and the optimizer's empty moments."""
-    made = network.init(key, jnp.zeros((1, *shape)))
+    made = network.init(jax.random.key(seed), jnp.zeros((1, *shape)))
     variables = {name: made[name] for name in ("params", "batch_stats") if name in made}
     return TrainState(variables, make_optimizer(settings).init(variables["params"]))
 
@@ -78,7 +54,7 @@ def train_step(
     rate: jax.Array,
     key: jax.Array,
 ) -> tuple[TrainState, jax.Array]:
-    """One update on equation 1, from images, labels and weights. Also sums the loss and the hits."""
+    """One update on equation 1, from images, labels and weights. Also sums the loss and hits."""
     images, labels, weights = batch
     augment_key, distort_key, dropout_key = jax.random.split(key, 3)
     if settings.augment:
@@ -115,21 +91,22 @@ def train_batches(
     settings: TrainSettings,
     state: TrainState,
     images: jax.Array,
-    labels: jax.Array,
     batches: Batches,
-    key: jax.Array,
+    seed: int,
     first_step: int,
 ) -> tuple[TrainState, jax.Array]:
     """Several steps in one call, which allocates its working memory only once."""
+    key = jax.random.fold_in(jax.random.key(seed), 1)
 
     def step(i: jax.Array, carry: tuple[TrainState, jax.Array]) -> tuple[TrainState, jax.Array]:
         rows, step_key = batches.rows[i], jax.random.fold_in(key, first_step + i)
-        batch = tuple(map(_sharded, (images[rows], labels[rows], batches.weights[i])))
-        rate = jnp.asarray(batches.rates)[i]
+        batch = tuple(map(_sharded, (images[rows], batches.labels[i], batches.weights[i])))
+        rate = batches.rates[i]
         state, sums = train_step(network, settings, carry[0], batch, rate, step_key)
         return state, carry[1] + sums
 
-    return lax.fori_loop(0, batches.count, step, (state, jnp.zeros(2)))
+    done = lax.fori_loop(0, batches.count, step, (state, jnp.zeros(2)))
+    return lax.with_sharding_constraint(done, PartitionSpec())
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -1,0 +1,90 @@
+"""A dataset on the devices, and the batches that compiled code takes from it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from mpo_jax.models.layers import BATCH_AXIS, on_cpu
+
+# The most work in one compiled call. On a CPU it is about two seconds, for progress and Ctrl-C.
+_STEPS_A_CALL = 1024
+_VALUES_A_CALL_ON_CPU = 1 << 24
+_VALUES_A_CALL_STREAMED = 1 << 26
+
+_RESIDENT_SHARE = 0.6  # Of a device's memory. A larger dataset is streamed.
+
+
+class Batches(NamedTuple):
+    """A few steps' scans. The arrays keep one shape, so that every call shares one compilation.
+
+    Attributes:
+      rows: (capacity, batch) indices into the images.
+      labels: (capacity, batch) their categories.
+      weights: (capacity, batch) 1 for a scan and 0 for padding.
+      rates: (capacity,) the learning rate of each step.
+      count: How many of the batches are in use.
+    """
+
+    rows: Any
+    labels: Any
+    weights: Any
+    rates: Any
+    count: int  # type: ignore[assignment]
+
+
+class Feed:
+    """One copy of a dataset on each device, or, if it is too large, a piece at a time.
+
+    Args:
+      images: (N, rows, columns, channels) float32. A CPU uses an aligned array where it lies.
+      labels: (N,) categories from 0.
+      devices: Those that share each batch; by default, all of this host's.
+      stream: Whether to leave the images on the host; by default, if they do not fit.
+    """
+
+    def __init__(
+        self,
+        images: np.ndarray,
+        labels: np.ndarray,
+        devices: Sequence[Any] | None = None,
+        stream: bool | None = None,
+    ) -> None:
+        self.images, self.labels = images, labels.astype(np.int32)
+        self.mesh = Mesh(np.array(devices or jax.local_devices()), (BATCH_AXIS,))
+        if stream is None:
+            memory = self.mesh.local_devices[0].memory_stats() or {}
+            stream = images.nbytes > _RESIDENT_SHARE * memory.get("bytes_limit", math.inf)
+        self._resident = None if stream else self.replicate(images)
+
+    def replicate(self, tree: Any) -> Any:
+        """Puts arrays on every device."""
+        everywhere = NamedSharding(self.mesh, PartitionSpec())
+        if everywhere.is_fully_addressable:
+            return jax.device_put(tree, everywhere)
+        # Across hosts, `device_put` would send every array round to compare them.
+        return jax.tree.map(
+            lambda array: jax.make_array_from_process_local_data(everywhere, array, array.shape),
+            tree,
+        )
+
+    def batches(self, rows: np.ndarray, size: int) -> Iterator[tuple[jax.Array, Batches]]:
+        """Each row once, with its images. Batches are padded to a multiple of the devices."""
+        values = math.inf
+        if on_cpu() or self._resident is None:
+            values = _VALUES_A_CALL_ON_CPU if on_cpu() else _VALUES_A_CALL_STREAMED
+        capacity = math.ceil(min(_STEPS_A_CALL, values / (size * self.images[0].size)))
+        width = size + -size % self.mesh.size
+        places = np.arange(capacity)[:, None] * size + np.arange(width)
+        for start in range(0, len(rows), capacity * size):
+            used = (start + places < len(rows)) & (np.arange(width) < size)
+            picked = rows.take(start + places, mode="wrap").astype(np.int32)
+            images, labels = self._resident, self.labels[picked]
+            if images is None:
+                images = self.replicate(self.images[picked.ravel()])
+                picked = np.arange(picked.size, dtype=np.int32).reshape(picked.shape)
+            rates, count = np.ones(capacity, np.float32), int(used[:, 0].sum())
+            yield images, Batches(picked, labels, used.astype(np.float32), rates, count)

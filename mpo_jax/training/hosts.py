@@ -1,0 +1,77 @@
+"""Training across hosts with `jax.distributed`.
+
+Process 0 leads: it alone validates, stops and writes. Before each epoch it sends the others the
+state and the scans to train on, so they keep nothing, and need no shared disk.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from mpo_jax.errors import InputError
+from mpo_jax.training.batches import Feed
+from mpo_jax.training.network import Trainer
+from mpo_jax.training.steps import TrainState
+
+
+def join(coordinator: str, processes: int, process: int) -> None:
+    """Waits for all processes. Process 0 listens at `coordinator`, and on no other address."""
+    jax.distributed.initialize(
+        coordinator,
+        processes,
+        process,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=coordinator,
+    )
+    # The first exchange has a short time limit, so it must come before any slow preparing.
+    multihost_utils.sync_global_devices("joined")
+
+
+def check_same_job(job: str) -> None:
+    """Refuses to go on unless every process has this hexadecimal fingerprint."""
+    jobs = multihost_utils.process_allgather(np.frombuffer(bytes.fromhex(job), np.uint8))
+    if (jobs != jobs[0]).any():
+        raise InputError("the hosts differ in their config or their scans; give all the same")
+
+
+@dataclasses.dataclass(frozen=True)
+class TeamTrainer(Trainer):
+    """A trainer whose epochs run on the devices of all hosts."""
+
+    def run_epoch(
+        self, state: TrainState, rows: np.ndarray, epoch: int, advance: Callable[[int], object]
+    ) -> tuple[TrainState, np.ndarray]:
+        """On process 0."""
+        _, chosen, state = self._exchange(epoch, rows, state)
+        return self._shared_epoch(epoch, chosen, state, advance)
+
+    def follow(self) -> None:
+        """On the others: helps with each epoch until process 0 calls `dismiss`."""
+        blank = self.start().state
+        while (order := self._exchange(0, np.empty(0, int), blank))[0]:
+            self._shared_epoch(*order, lambda scans: None)
+
+    def dismiss(self) -> None:
+        """On process 0."""
+        self._exchange(0, np.empty(0, int), self.start().state)
+
+    def _exchange(self, epoch: int, rows: np.ndarray, state: TrainState) -> Any:
+        chosen = np.bincount(rows, minlength=len(self.feed.labels)).astype(np.int32)
+        return multihost_utils.broadcast_one_to_all(jax.device_get((epoch, chosen, state)))
+
+    def _shared_epoch(
+        self, epoch: int, chosen: np.ndarray, state: TrainState, advance: Callable[[int], object]
+    ) -> tuple[TrainState, np.ndarray]:
+        return jax.device_get(
+            self._team.run_epoch(state, np.flatnonzero(chosen), int(epoch), advance)
+        )
+
+    @functools.cached_property
+    def _team(self) -> Trainer:
+        feed = Feed(self.feed.images, self.feed.labels, jax.devices())
+        return Trainer(self.network, self.settings, feed, self.seed)
