@@ -9,6 +9,4 @@ from mpo_jax.experiment.config import default_config
 
 
 def get_config() -> ConfigDict:
-    config = default_config("scan_folder/default")
-    config.train.learning_rate = 1e-3
-    return config
+    return default_config("scan_folder/default", "pano")

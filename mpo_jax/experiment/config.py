@@ -14,7 +14,7 @@ from mpo_jax.errors import InputError
 from mpo_jax.models.settings import ModelSettings
 from mpo_jax.settings import changed, convert, unknown_setting
 from mpo_jax.storage import read_json
-from mpo_jax.training.settings import TrainSettings
+from mpo_jax.training.settings import RECIPES, TrainSettings
 
 FORMAT = 1
 _SECTIONS = ("data", "model", "train")
@@ -59,10 +59,10 @@ class Experiment:
         return {"seed": self.seed, **dotted}
 
 
-def default_config(data: str = "mpo_sim/sparse") -> ConfigDict:
-    """The CNN paper's model and training, on the data of that TFDS name. Config files start here."""
-    config = ConfigDict(dataclasses.asdict(Experiment(data=PRESETS[data])), type_safe=False)
-    return config.lock()
+def default_config(data: str = "mpo_sim/sparse", network: str = "cnn") -> ConfigDict:
+    """A network with its usual training, on the data of that TFDS name. Config files start here."""
+    usual = Experiment(data=PRESETS[data], model=ModelSettings(network), train=RECIPES[network])
+    return ConfigDict(dataclasses.asdict(usual), type_safe=False).lock()
 
 
 def shipped_configs() -> list[str]:
@@ -76,6 +76,7 @@ def get_config(name: str | Path, changes: Mapping[str, Any] | None = None) -> Co
     Args:
       name: Its name or path.
       changes: New values by dotted key, as in {"train.batch_size": 32}. Text is converted.
+        Another network brings its usual training, where the config has that of its own.
     """
     path = Path(name)
     if not (path.suffix and path.is_file()):
@@ -86,7 +87,12 @@ def get_config(name: str | Path, changes: Mapping[str, Any] | None = None) -> Co
     experiment = _typed(config)
     known = experiment.settings()
     values = dataclasses.asdict(experiment)
-    for key, value in (changes or {}).items():
+    changes = changes or {}
+    if old := RECIPES.get(experiment.model.name):
+        new = RECIPES.get(changes.get("model.name", ""), old)
+        usual = (key for key, value in values["train"].items() if value == getattr(old, key))
+        values["train"] |= {key: getattr(new, key) for key in usual}
+    for key, value in changes.items():
         if key not in (*known, "name"):
             raise unknown_setting(key, known)
         section, _, field = key.rpartition(".")

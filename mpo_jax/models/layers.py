@@ -48,15 +48,17 @@ def feature_map(network: nn.Module, x: jax.Array) -> jax.Array:
 
 
 class Conv(nn.Module):
-    """A 3 x 3 convolution with no bias, for a normalisation to follow."""
+    """A 3 x 3 convolution, initialised for a ReLU. With `wrap`, its columns form a circle."""
 
     features: int
     wrap: bool
+    use_bias: bool = False
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         shape = (3, 3, x.shape[-1], self.features)
-        return conv(x, self.param("kernel", nn.initializers.he_normal(), shape), self.wrap)
+        x = conv(x, self.param("kernel", nn.initializers.he_normal(), shape), self.wrap)
+        return x + self.param("bias", nn.initializers.zeros, shape[-1:]) if self.use_bias else x
 
 
 def each_image(module: nn.Module, images: jax.Array) -> jax.Array:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 NETWORKS = {
     "cnn": (),
     "vgg11": ("wrap", "pooling"),
-    "pano": ("wrap", "pooling", "geometry", "masks", "norm"),
+    "pano": ("wrap", "pooling", "geometry", "masks"),
 }
 
 

@@ -1,0 +1,12 @@
+"""`pano` on simulated scans from random sensors and mounts. docs/results.md has its figures.
+
+python main.py --config=configs/any_sensor.py --fold=final
+"""
+
+from ml_collections import ConfigDict
+
+from mpo_jax.experiment.config import default_config
+
+
+def get_config() -> ConfigDict:
+    return default_config("mpo_sim/any_sensor", "pano")

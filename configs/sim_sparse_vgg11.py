@@ -1,0 +1,12 @@
+"""`sparse_vgg11` on simulated scans. docs/results.md has the result to expect.
+
+python main.py --config=configs/sim_sparse_vgg11.py --fold=all
+"""
+
+from ml_collections import ConfigDict
+
+from mpo_jax.experiment.config import default_config
+
+
+def get_config() -> ConfigDict:
+    return default_config("mpo_sim/sparse", "vgg11")
