@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from mpo_jax import __version__
-from mpo_jax.cli import explain, export, predict, prepare, project, report, simulate, train
+from mpo_jax.cli import explain, export, predict, prepare, project, report, simulate, tables, train
 from mpo_jax.cli.startup import cache_compilations
 from mpo_jax.errors import InputError
 
@@ -21,6 +21,7 @@ COMMANDS = {
     "predict": predict,
     "explain": explain,
     "report": report,
+    "tables": tables,
     "export": export,
 }
 
