@@ -15,11 +15,14 @@ from mpo_jax.errors import check_at_least
 from mpo_jax.evaluation.calibration import calibrate
 from mpo_jax.evaluation.voting import majority
 
+# Chosen on simulated tours at 10 Hz; see benchmarks/changing_places.py.
 SWITCH = 1e-3
-WEIGHT = 0.5
+WEIGHT = 0.3
 
 _FLOOR = 1e-3  # However sure one scan is, it cannot rule a category out.
-_GAINS = np.geomspace(0.5, 3, 25)
+# A validation drive never changes place, which is where smoothing errs most. A higher gain would
+# suit it, and be overconfident on a real route.
+_GAINS = np.geomspace(0.5, 1.6, 17)
 _DRIVES_TO_TRUST = 3  # With this many validation drives, a fitted gain counts by half.
 
 

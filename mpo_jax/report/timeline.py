@@ -48,16 +48,18 @@ class Timeline:
         """Writes the picture, unless there was no sweep. Returns whether it did."""
         if not self._tracks:
             return False
-        import matplotlib
         from matplotlib.figure import Figure
 
-        with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
+        from mpo_jax.report.figure import legible, styled
+
+        with styled():
             height = 1.1 + 0.25 * (len(self._categories) + 1)
             figure = Figure((11, 0.4 + height * len(self._tracks)), layout="constrained")
             panels = figure.subplots(len(self._tracks), squeeze=False)[:, 0]
             for axes, (name, track) in zip(panels, self._tracks.items(), strict=True):
-                axes.set_title(name, loc="left")
-                self._draw(axes, track)
+                axes.set_title(legible(name, 120), loc="left")
+                lanes = self._draw(axes, track)
+                axes.set_yticks(range(len(lanes)), [legible(lane, 30) for lane in lanes])
             notes = ["The model was trained on simulated scans only."] * self._simulated
             if len(self._names) > len(self._tracks):
                 notes.append(f"These are the first {MAX_RECORDINGS} of {len(self._names):,}.")
@@ -68,8 +70,8 @@ class Timeline:
                 figure.savefig(partial, dpi=130)
         return True
 
-    def _draw(self, axes: Any, track: _Track) -> None:
-        """A lane for each category, and one for refused sweeps."""
+    def _draw(self, axes: Any, track: _Track) -> list[str]:
+        """Draws a lane for each category and one for refused sweeps, and returns their names."""
         times = np.array([time for time, _ in track.points])
         times -= times[0]
         steps = np.diff(times)
@@ -92,8 +94,7 @@ class Timeline:
                 heights = np.column_stack([shares[:, lane] * shown, np.zeros(len(times))]).ravel()
                 axes.fill_between(edges, floor, floor - 0.9 * heights, step="post", fc=fill, lw=0)
             axes.axhline(floor, color="0.85", lw=0.5)
-        axes.set_yticks(range(len(lanes)), lanes)
         axes.set(xlim=(edges.min(), edges.max()), ylim=(len(lanes) - 0.5, -0.5))
         axes.set_xlabel("seconds from the first sweep")
         axes.tick_params(axis="y", length=0)
-        axes.spines[["top", "right", "left"]].set_visible(False)
+        return lanes

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -95,7 +95,7 @@ def classify(
 
     recordings = [is_recording(path) for path in paths]
 
-    def drive(result: _Result) -> Hashable:
+    def drive(result: _Result) -> object:
         index, path = result[0], paths[result[0]]
         return index if recordings[index] else (path.absolute().parent, _DRIVE.findall(path.name))
 

@@ -64,7 +64,8 @@ class _Graph:
         known = dict(zip((*jaxpr.constvars, *jaxpr.invars), given, strict=True))
 
         def read(var: Any) -> Operand:
-            return np.asarray(var.val, var.aval.dtype) if isinstance(var, Literal) else known[var]
+            aval = var.aval
+            return np.asarray(var.val, aval.dtype) if isinstance(var, Literal) else known[var]
 
         for eqn in jaxpr.eqns:
             results = self._equation(eqn, [read(var) for var in eqn.invars])
@@ -79,6 +80,8 @@ class _Graph:
             result = eqn.primitive.bind(*inputs, **params)
             return [np.asarray(x) for x in (result if eqn.primitive.multiple_results else [result])]
         avals = [var.aval for var in eqn.outvars]
+        if not any(aval.size for aval in avals):
+            return [np.zeros(aval.shape, aval.dtype) for aval in avals]
         if name in _ELEMENTWISE:
             output = _elementwise(self, _ELEMENTWISE[name], inputs, avals[0].ndim)
         elif name in _REDUCTIONS:

@@ -53,7 +53,7 @@ def drives(seed, shared, count=150, length=12):
     return np.column_stack([1 - second, second]), labels, np.arange(count).repeat(length)
 
 
-@pytest.mark.parametrize(("shared", "low", "high"), [(1.0, 0.7, 1.4), (0.4, 1.8, 3)])
+@pytest.mark.parametrize(("shared", "low", "high"), [(1.0, 0.7, 1.25), (0.7, 1.3, 1.6)])
 def test_the_gain_calibrates_held_out_drives(shared, low, high):
     gain = fit_gain(*drives(0, shared))
     assert low < gain < high
@@ -65,4 +65,4 @@ def test_the_gain_calibrates_held_out_drives(shared, low, high):
 
 def test_few_drives_move_the_gain_little():
     assert fit_gain(np.full((3, 2), 0.5), np.zeros(3, int), np.arange(3)) == 1
-    assert 1 < fit_gain(np.tile([0.9, 0.1], (99, 1)), np.zeros(99, int), np.zeros(99)) < 1.4
+    assert 1 < fit_gain(np.tile([0.9, 0.1], (99, 1)), np.zeros(99, int), np.zeros(99)) < 1.2

@@ -22,6 +22,7 @@ FUNCTIONS = {
     "indexing": lambda x: x[:, np.array([3, 0, 0]), ::2].transpose(2, 0, 1),
     "joining": lambda x: jnp.concatenate([*jnp.split(x, [1], 1)[::-1], jnp.ones(SHAPE)], 1),
     "stacking": lambda x: jnp.stack([*jnp.unstack(x, axis=1), jnp.zeros((3, 5))], -1),
+    "an empty axis": lambda x: jnp.stack([x[..., 0], *jnp.unstack(x[..., 5:] + 1, axis=-1)]),
     "products": lambda x: jnp.einsum("abc,bda->cad", x, WEIGHTS) + jnp.einsum("abc,abc", x, x),
     "a batch of its own": lambda x: jax.lax.conv(x, WEIGHTS.reshape(2, 4, 3), (2,), [(2, 1)]),
 }
@@ -32,7 +33,7 @@ def test_a_graph_equals_its_function_on_each_example(name):
     graph = to_graph(lambda x: {"y": FUNCTIONS[name](x)}, "x", SHAPE)
     opsets = [onnx.helper.make_opsetid("", OPSET)]
     model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
-    # A batch as long as the last axis would hide no wrong broadcast behind an error.
+    # The batch is as long as the last axis, so that the two could be mistaken.
     batch = np.random.default_rng(0).random((5, *SHAPE), np.float32)
     (found,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": batch})
     np.testing.assert_allclose(found, jax.jit(jax.vmap(FUNCTIONS[name]))(batch), 1e-5, 1e-5)
