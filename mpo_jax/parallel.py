@@ -1,17 +1,17 @@
 """Work on every core."""
 
 import collections
-import functools
+import contextlib
 import os
+import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_STARTING = threading.Lock()
 
 
 def cores() -> int:
@@ -19,36 +19,75 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def ordered_map(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    processes: bool = False,
+    most: int | None = None,
+) -> Generator[Result, None, None]:
     """`map` on every core, with only a few items under way, so that memory stays flat.
 
-    It uses threads, since reading and projecting release the GIL. The spare one keeps the cores
-    busy while another waits for the disk or for `in_process`.
+    Args:
+      function: The work.
+      items: What to call it with.
+      processes: Whether to use processes, which take a second to start and then share no GIL.
+        With threads, a spare one keeps the cores busy while another waits for the disk.
+      most: The most calls to make at once, where each needs much memory.
     """
-    workers = cores() + 1
-    pool = ThreadPoolExecutor(workers)
+    workers = cores() if processes else cores() + 1
+    workers = min(workers, most or workers)
     pending: collections.deque[Future[Result]] = collections.deque()
-    try:
+    with (_processes if processes else _threads)(workers) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > 2 * workers:
+            if len(pending) > 2 * workers + 1:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+@contextlib.contextmanager
+def _threads(workers: int) -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield pool
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def in_process(function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
-    """Calls a function that holds the GIL in one of a pool of processes, and waits for it."""
-    with _STARTING:
-        pool = _processes()
-    return pool.submit(function, *args, **kwargs).result()
-
-
-@functools.cache
-def _processes() -> Executor:
+@contextlib.contextmanager
+def _processes(workers: int) -> Iterator[Executor]:
     import loky  # Unlike multiprocessing, it needs no `__main__` guard in the user's script.
 
-    # An idle process ends by itself, also when a kill has left it without its parent.
-    return loky.ProcessPoolExecutor(cores(), timeout=10, env={"OPENBLAS_NUM_THREADS": "1"})
+    share = str(max(1, cores() // workers))
+    environment = {
+        "JAX_PLATFORMS": "cpu",  # Each would otherwise reserve most of a GPU.
+        # Handing a small computation to another thread takes longer than making it.
+        "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0",
+        **dict.fromkeys(("PJRT_NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), share),
+        # glibc would return each scan's arrays to the system, and fault in the next one's.
+        "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+        "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+    }
+    pool = loky.ProcessPoolExecutor(
+        workers, env=environment, initializer=_follow, initargs=(os.getpid(),)
+    )
+    try:
+        yield pool
+    except BrokenExecutor as error:
+        raise ChildProcessError("a worker process was killed; is memory short?") from error
+    finally:
+        pool.shutdown()
+
+
+def _follow(parent: int) -> None:
+    """Leaves Ctrl-C to the parent, and ends this worker if the parent is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,6 +1,7 @@
 """Only build a config's TFDS dataset.
 
 mpo-jax prepare --config=sparse --config.data.path=DIR
+mpo-jax prepare --config=sparse --config.data.path=DIR --beam="--direct_num_workers=2"
 """
 
 import argparse
@@ -11,6 +12,13 @@ from mpo_jax.cli.console import Console, printable, table
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     shared.add_config(parser)
+    parser.add_argument(
+        "--beam",
+        nargs="?",
+        const="",
+        metavar="OPTIONS",
+        help="prepare through Apache Beam with these pipeline options; locally without a --runner",
+    )
 
 
 def run(flags: argparse.Namespace) -> None:
@@ -19,7 +27,7 @@ def run(flags: argparse.Namespace) -> None:
     from mpo_jax.experiment.datasets import find_dataset, prepare
 
     builder = find_dataset(experiment, console)
-    about = prepare(builder, console)
+    about = prepare(builder, console, flags.beam)
     labels = [s.category for s in about.sets]
     rows = [
         [name, labels.count(label), f"{scans:,}"]

@@ -40,7 +40,7 @@ class Description:
 
     @property
     def mpo(self) -> str | None:
-        """ "mpo_sparse" or "mpo_dense" if this is MPO itself, else None."""
+        """Its builder's name if this is MPO itself, else None."""
         builder = self.name.partition("/")[0]
         is_mpo = builder in published.SCAN_COUNTS and self.categories == CATEGORIES
         return builder if is_mpo and not self.simulated else None

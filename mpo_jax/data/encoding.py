@@ -1,9 +1,9 @@
-"""Turns a source's scans into examples, on every core."""
+"""Turns a source's scans into examples."""
 
 import collections
 import dataclasses
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import jax
 
@@ -13,8 +13,9 @@ from mpo_jax.errors import InputError
 from mpo_jax.geometry.fitness import UnfitScan, check_sweep
 from mpo_jax.geometry.projection import to_panorama
 from mpo_jax.geometry.view import View, common_view
-from mpo_jax.parallel import ordered_map
 from mpo_jax.scans.scan import Scan
+
+Example = dict[str, Any]
 
 _SETS_SURVEYED = 64
 
@@ -48,57 +49,49 @@ def _empty_set(source: Source, index: int, cause: str) -> InputError:
     return InputError(f"set {name} has no usable scan: {cause or 'check its start and end'}")
 
 
-@dataclasses.dataclass
-class Encoder:
-    """Makes the examples of each split, and counts them.
+class Encoded(NamedTuple):
+    """What has come of one job.
 
     Attributes:
-      source: The scans.
-      view: Their projection.
-      histogram: The descriptor to store in place of the panorama, if any.
-      check: Whether to refuse a scan that is not one upright, full turn.
-      scans: How many examples each set has given so far.
-      skipped: Why each sweep that was left out was unfit, by set.
+      drive: The job's.
+      examples: One for each scan, still without its label and place.
+      unfit: Why the job's sweep was left out, if it was.
     """
 
-    source: Source
+    drive: int
+    examples: list[Example]
+    unfit: str = ""
+
+
+@dataclasses.dataclass(frozen=True)
+class Encoder:
+    """Makes the examples of a job. It holds only settings, so it is cheap to send to a worker.
+
+    Attributes:
+      view: The projection.
+      histogram: The descriptor to store in place of the panorama, if any.
+      check: Whether to refuse a scan that is not one upright, full turn.
+    """
+
     view: View
     histogram: Histogram | None
     check: bool
-    scans: collections.Counter[int] = dataclasses.field(default_factory=collections.Counter)
-    skipped: dict[int, list[str]] = dataclasses.field(default_factory=dict)
 
-    def examples(self, split: int) -> Iterator[dict[str, Any]]:
-        """The split's examples by category, each drive in order."""
-        indices = [i for i, s in enumerate(self.source.sets) if s.split == split]
-        jobs = ((index, job) for index in indices for job in self.source.jobs(index))
-        positions: collections.Counter[tuple[int, int]] = collections.Counter()
-        for index, job, examples in ordered_map(self._run, jobs):
-            scan_set = self.source.sets[index]
-            for example in examples:
-                place = {"drive": job.drive, "position": positions[index, job.drive]}
-                positions[index, job.drive] += 1
-                self.scans[index] += 1
-                yield {**example, "label": scan_set.category, "set": split, **place}
-        for index in indices:
-            if not self.scans[index]:
-                raise _empty_set(self.source, index, self.skipped.get(index, [""])[-1])
+    def __call__(self, job: Job) -> Encoded:
+        try:
+            # One scan is too little work for an accelerator, and any machine has a CPU.
+            with jax.default_device("cpu"):
+                return Encoded(job.drive, [self._example(scan) for scan in job.scans()])
+        except UnfitScan as error:
+            if not job.is_sweep:
+                raise
+            return Encoded(job.drive, [], str(error))
 
-    def _run(self, work: tuple[int, Job]) -> tuple[int, Job, list[dict[str, Any]]]:
-        index, job = work
-        examples = []
-        for scan in job.scans():
-            try:
-                # One scan is too little work for an accelerator, and any machine has a CPU.
-                with jax.default_device("cpu"):
-                    examples.append(self._encode(scan))
-            except UnfitScan as error:
-                if not job.is_sweep:
-                    raise
-                self.skipped.setdefault(index, []).append(str(error))
-        return index, job, examples
+    def keyed(self, work: tuple[int, Job]) -> tuple[int, Encoded]:
+        """The same for a job that travels with the index of its set."""
+        return work[0], self(work[1])
 
-    def _encode(self, scan: Scan) -> dict[str, Any]:
+    def _example(self, scan: Scan) -> Example:
         if self.check:
             check_sweep(scan, self.view.mount)
         pano = to_panorama(scan, self.view)
@@ -109,3 +102,29 @@ class Encoder:
         else:
             example = histogram_example(pano, self.histogram.counts(pano, scan.source))
         return {**example, "source": scan.source.encode(errors="backslashreplace").decode()}
+
+
+@dataclasses.dataclass
+class Tally:
+    """How many scans of a set were stored, and how many of its sweeps were left out."""
+
+    scans: int = 0
+    skipped: int = 0
+
+
+def labelled(
+    source: Source, index: int, results: Iterable[Encoded], tally: Tally
+) -> Iterator[Example]:
+    """The examples of a set from the results of its jobs, which are counted in `tally`."""
+    scan_set, cause = source.sets[index], ""
+    positions: collections.Counter[int] = collections.Counter()
+    for drive, examples, unfit in results:
+        tally.skipped += bool(unfit)
+        cause = unfit or cause
+        for example in examples:
+            place = {"set": scan_set.split, "drive": drive, "position": positions[drive]}
+            positions[drive] += 1
+            tally.scans += 1
+            yield {**example, "label": scan_set.category, **place}
+    if not tally.scans:
+        raise _empty_set(source, index, cause)

@@ -5,171 +5,206 @@ import dataclasses
 import functools
 import itertools
 import math
+import os
 import re
-from collections.abc import Iterable, Iterator
+import stat
+import unicodedata
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from mpo_jax.categories import CATEGORIES, SIMULATED_MARK, UNFINISHED_MARK, standard_category
-from mpo_jax.data.listing import Entry, list_folder
+from mpo_jax.data.listing import MPO_NAME, Entry, list_folder
 from mpo_jax.data.manifest import read_manifest
-from mpo_jax.data.sets import ScanSet, assign_splits
+from mpo_jax.data.sets import MAX_SETS, ScanSet, assign_splits
 from mpo_jax.data.settings import DataSettings
 from mpo_jax.data.source import Job, Source
 from mpo_jax.errors import InputError
-from mpo_jax.scans.read import companions, is_recording, natural_key, read_scans
+from mpo_jax.scans.files import companions, is_recording, natural_key
+from mpo_jax.scans.read import read_scans
+from mpo_jax.storage import fingerprint
 
 Key = tuple[str, str]  # A category and one of its sets.
+Name = TypeVar("Name")
 
 _NUMBERED = re.compile(r"(set)?[ _-]?\d+", re.IGNORECASE)
 
 
+class _Use(NamedTuple):
+    """An entry, and what the file system says of its file."""
+
+    entry: Entry
+    key: Key
+    status: os.stat_result
+    folder: str  # Where the file really lies, if it is a link.
+    is_recording: bool
+
+
 def file_source(settings: DataSettings) -> Source:
     """Lists the files that `path` or `manifest` gives, without reading a scan."""
-    entries = _entries(settings)
-    recordings = {path for path in {entry.path for entry in entries} if is_recording(path)}
-    uses = _uses(entries)
-    members: dict[Key, list[Entry]] = collections.defaultdict(list)
-    for entry in entries:
-        members[entry.category, entry.set].append(entry)
+    uses = _uses(settings)
+    members = _grouped(uses, lambda use: use.key)
+    if len(members) > MAX_SETS:
+        raise InputError(
+            f"{settings.manifest or settings.path}: has {len(members):,} sets, and the limit is "
+            f"{MAX_SETS:,}; a set is a whole drive or place, not a scan"
+        )
     keys = sorted(members, key=lambda key: (natural_key(key[0]), natural_key(key[1])))
     categories = tuple(dict.fromkeys(category for category, _ in keys))
     labels = [categories.index(category) for category, _ in keys]
-    groups = _groups(keys, uses, recordings, bool(settings.manifest))
-    if len({*zip(labels, groups, strict=True)}) < len(keys):
-        _refuse_parted_drive(uses)
-    splits = assign_splits(labels, groups)
-
-    def jobs(index: int) -> Iterator[Job]:
-        return _jobs(members[keys[index]], recordings, settings)
-
-    sizes = (math.ceil(len(own) / settings.stride) for own in members.values())
+    groups = _groups(keys, uses, bool(settings.manifest))
+    sets = tuple(map(ScanSet, labels, (k[1] for k in keys), groups, assign_splits(labels, groups)))
+    sizes = [use.status.st_size for use in uses if not use.is_recording]
+    size = sum(math.ceil(len(own) / settings.stride) for own in members.values())
     return Source(
         categories=categories,
-        sets=tuple(map(ScanSet, labels, (name for _, name in keys), groups, splits)),
-        jobs=jobs,
-        size=None if recordings else sum(sizes),
-        identity=[_identity(entry) for key in keys for entry in members[key]],
-        simulated=_any_simulated(uses),
+        sets=sets,
+        jobs=lambda index: _jobs(members[keys[index]], settings),
+        size=size if len(sizes) == len(uses) else None,
+        largest=max(sizes, default=0),
+        identity=fingerprint([groups, [_identity(use) for key in keys for use in members[key]]]),
+        simulated=_any_simulated({use.folder for use in uses}),
     )
 
 
-def _entries(settings: DataSettings) -> list[Entry]:
-    mpo = settings.dataset != "scan_folder"
-    root = Path(settings.path).expanduser().resolve()
+def _uses(settings: DataSettings) -> list[_Use]:
+    mpo, settings = settings.dataset != "scan_folder", settings.resolved()
     if settings.manifest:
-        manifest = Path(settings.manifest).expanduser().resolve()
-        entries = read_manifest(manifest, root if settings.path else manifest.parent)
-        entries = _one_spelling(entries, "set")
+        manifest = Path(settings.manifest)
+        entries = read_manifest(manifest, Path(settings.path or manifest.parent))
     else:
-        entries = list_folder(root, settings.set_pattern, mpo)
-    entries = _one_spelling(entries, "category")
-    if mpo and (others := {entry.category for entry in entries} - {*CATEGORIES}):
-        raise InputError(
-            f"{settings.manifest}: {min(others)!r} is not one of MPO's categories "
-            f"({', '.join(CATEGORIES)}); for your own, use --config=folder"
-        )
-    return entries
-
-
-def _one_spelling(entries: list[Entry], field: str) -> list[Entry]:
-    """Names that differ only in letter case, or that spell one of MPO's categories, are one."""
-    counts = collections.Counter(getattr(entry, field) for entry in entries)
-    usual = {name.casefold(): name for name, _ in reversed(counts.most_common())}
-    spelling = {
-        name: (field == "category" and standard_category(name)) or usual[name.casefold()]
-        for name in counts
-    }
-    return [
-        entry if (new := spelling[old]) == old else dataclasses.replace(entry, **{field: new})  # type: ignore[arg-type]
-        for entry in entries
-        for old in [getattr(entry, field)]
-    ]
-
-
-def _uses(entries: list[Entry]) -> dict[Path, list[Entry]]:
-    """Each file's entries. A scan that is listed twice could be both trained on and tested."""
-    uses: dict[tuple[int, int], list[Entry]] = collections.defaultdict(list)
-    for entry in entries:
-        try:
-            status = entry.path.stat()
-        except OSError as error:
-            raise InputError(f"{entry.path}: {error.strerror}") from error
-        earlier = uses[status.st_dev, status.st_ino]
-        for other in earlier:
-            starts, ends = zip(
-                *((e.start or 0, e.end or math.inf) for e in (entry, other)), strict=True
+        entries = list_folder(Path(settings.path), settings.set_pattern, mpo)
+    if settings.dataset != "mpo_dense":
+        _refuse_own_depth_images(entries)
+    categories = _spellings((entry.category for entry in entries), str.casefold)
+    sets = _spellings((entry.set for entry in entries), lambda name: (*natural_key(name)[0],))
+    for name, spelt in categories.items() if mpo else ():
+        if not (standard := standard_category(spelt)):
+            raise InputError(
+                f"{settings.manifest}: {name!r} is not one of MPO's categories "
+                f"({', '.join(CATEGORIES)}); for your own, use --config=folder"
             )
-            if entry.topic == other.topic and max(starts) < min(ends):
-                raise InputError(
-                    f"{entry.path}: the same scans are listed twice, in {other.category}/"
-                    f"{other.set} and in {entry.category}/{entry.set}"
-                )
-        earlier.append(entry)
-    return {own[0].path: own for own in uses.values()}
+        categories[name] = standard
+    return [_use(entry, (categories[entry.category], sets[entry.set])) for entry in entries]
 
 
-def _groups(
-    keys: list[Key], uses: dict[Path, list[Entry]], recordings: set[Path], by_manifest: bool
-) -> list[int]:
+def _refuse_own_depth_images(entries: list[Entry]) -> None:
+    for path in (entry.path for entry in entries if _in_depth_folder(entry.path)):
+        if path.suffix.lower() == ".npy" and not MPO_NAME.match(path.name):
+            raise InputError(
+                f"{path}: an array in a folder named Depth would get Dense MPO's beam angles; "
+                "save points (x, y, z, intensity) in a folder of another name"
+            )
+
+
+def _spellings(names: Iterable[str], meaning: Callable[[str], Hashable]) -> dict[str, str]:
+    """For each name, the most common one of the same meaning, as one line of Unicode text."""
+    usual: dict[Hashable, str] = {}
+    spellings = {}
+    for name, _ in collections.Counter(names).most_common():
+        text = unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+        text = " ".join(text.split()) or ascii(name)
+        spellings[name] = usual.setdefault(meaning(text), text)
+    return spellings
+
+
+def _use(entry: Entry, key: Key) -> _Use:
+    # One call to the system a file, and few to pathlib, keep 34,200 files under a second.
+    real = path = str(entry.path)
+    try:
+        if stat.S_ISLNK((status := os.lstat(path)).st_mode):
+            status, real = entry.path.stat(), os.path.realpath(path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    is_bag = stat.S_ISDIR(status.st_mode)
+    recording = is_bag or _is_recording_suffix(entry.path.suffix)
+    if entry.topic and not recording:
+        entry = dataclasses.replace(entry, topic=None)
+    return _Use(entry, key, status, real.rpartition(os.sep)[0] or os.sep, recording)
+
+
+@functools.cache
+def _is_recording_suffix(suffix: str) -> bool:
+    return is_recording(f"name{suffix}")
+
+
+def _grouped(uses: Iterable[_Use], by: Callable[[_Use], Name]) -> dict[Name, list[_Use]]:
+    groups = collections.defaultdict(list)
+    for use in uses:
+        groups[by(use)].append(use)
+    return groups
+
+
+def _groups(keys: list[Key], uses: list[_Use], by_manifest: bool) -> list[int]:
     """Numbers the drives in natural order.
 
     Sets are segments of one drive if they share a file, or a name in a manifest. Scan files that
     are merely numbered within each category, as MPO's are, do not count as sharing a name.
     """
-    drive = {key: {key} for key in keys}
-    by_name = collections.defaultdict(list)
-    for entry in itertools.chain.from_iterable(uses.values()):
-        if by_manifest and (entry.path in recordings or not _NUMBERED.fullmatch(entry.set)):
-            by_name[entry.set].append(entry)
-    for linked in (*by_name.values(), *(own for own in uses.values() if len(own) > 1)):
-        joined = set().union(*(drive[entry.category, entry.set] for entry in linked))
-        drive.update(dict.fromkeys(joined, joined))
-    first = {
-        key: min((natural_key(name), category) for category, name in drive[key]) for key in keys
-    }
-    ranks = sorted(first.values())
-    return [ranks.index(first[key]) for key in keys]
-
-
-def _refuse_parted_drive(uses: dict[Path, list[Entry]]) -> None:
-    path, names = max(
-        ((path, sorted({entry.set for entry in own})) for path, own in uses.items()),
-        key=lambda use: len(use[1]),
+    files = _grouped(uses, lambda use: (use.status.st_dev, use.status.st_ino))
+    shared = [own for own in files.values() if len(own) > 1]
+    for own in shared:
+        _refuse_overlap(own)
+    named = (
+        u for u in uses if by_manifest and (u.is_recording or not _NUMBERED.fullmatch(u.key[1]))
     )
-    raise InputError(
-        f"{path}: is in the sets {' and '.join(names)}; give the segments of one drive one set, "
-        "since neighbouring scans would leak from training into the test"
-    )
+    drives = {key: {key} for key in keys}
+    for linked in (*_grouped(named, lambda use: use.key[1]).values(), *shared):
+        joined = set().union(*(drives[key] for key in {use.key for use in linked}))
+        if len({category for category, _ in joined}) < len(joined):
+            names = sorted({name for _, name in joined}, key=natural_key)
+            raise InputError(
+                f"{linked[0].entry.path}: its drive is in the sets {' and '.join(names)}; give the "
+                "segments of one drive one set, since neighbouring scans would leak into the test"
+            )
+        drives.update(dict.fromkeys(joined, joined))
+    ranks: dict[Key, int] = {}
+    for rank, key in enumerate(sorted(keys, key=lambda key: (natural_key(key[1]), key[0]))):
+        if key not in ranks:
+            ranks.update(dict.fromkeys(drives[key], rank))
+    return [ranks[key] for key in keys]
 
 
-def _jobs(entries: list[Entry], recordings: set[Path], settings: DataSettings) -> Iterator[Job]:
-    files = [entry.path for entry in entries if entry.path not in recordings]
-    for path in files[:: settings.stride]:
+def _refuse_overlap(uses: list[_Use]) -> None:
+    """A scan that is listed twice, also through a link, could be both trained on and tested."""
+    ordered = sorted(uses, key=lambda use: (use.entry.topic or "", use.entry.start or 0))
+    for one, other in itertools.pairwise(ordered):
+        a, b = one.entry, other.entry
+        if a.topic == b.topic and (b.start or 0) < (a.end or math.inf):
+            link = "" if a.path == b.path else f" (as {b.path})"
+            raise InputError(
+                f"{a.path}: the same scans are listed twice, in {'/'.join(one.key)} and in "
+                f"{'/'.join(other.key)}{link}; keep one"
+            )
+
+
+def _jobs(uses: list[_Use], settings: DataSettings) -> Iterator[Job]:
+    for path in [use.entry.path for use in uses if not use.is_recording][:: settings.stride]:
         yield Job(functools.partial(read_scans, path))
-    for drive, entry in enumerate((e for e in entries if e.path in recordings), 1):
+    for drive, entry in enumerate((use.entry for use in uses if use.is_recording), 1):
         topic = entry.topic or settings.topic or None
         sweeps = read_scans(entry.path, topic=topic, start=entry.start, end=entry.end)
         for sweep in itertools.islice(sweeps, 0, None, settings.stride):
             yield Job(functools.partial(list, [sweep]), drive, is_sweep=True)
 
 
-def _identity(entry: Entry) -> list[object]:
-    stats = [file.stat() for file in (entry.path, *companions(entry.path))]
-    versions = [(status.st_size, status.st_mtime_ns) for status in stats]
-    return [
-        str(entry.path),
-        entry.category,
-        entry.set,
-        entry.start,
-        entry.end,
-        entry.topic,
-        versions,
-    ]
+def _identity(use: _Use) -> list[object]:
+    entry, statuses = use.entry, [use.status]
+    if use.is_recording or _in_depth_folder(entry.path):
+        statuses += (file.stat() for file in companions(entry.path))
+    # Moving or copying a file over another can keep its size and mtime, but never its ctime.
+    # A bag folder's own times would change with any note put in it.
+    files = (status for status in statuses if stat.S_ISREG(status.st_mode))
+    versions = [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in files]
+    return [str(entry.path), use.key, entry.start, entry.end, entry.topic, versions]
 
 
-def _any_simulated(paths: Iterable[Path]) -> bool:
-    folders = {(path.resolve() if path.is_symlink() else path).parent for path in paths}
-    above = {parent for folder in folders for parent in folder.resolve().joinpath("_").parents}
+def _in_depth_folder(path: Path) -> bool:
+    return path.parts[-2].lower() == "depth"
+
+
+def _any_simulated(folders: Iterable[str]) -> bool:
+    above = {parent for folder in folders for parent in (Path(folder).resolve() / "_").parents}
     marked = [folder for folder in above if (folder / SIMULATED_MARK).exists()]
     for folder in marked:
         if (folder / UNFINISHED_MARK).exists():

@@ -3,11 +3,12 @@
 import csv
 import io
 import math
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from mpo_jax.data.listing import Entry
+from mpo_jax.data.listing import Entry, NoScans
 from mpo_jax.errors import InputError
 from mpo_jax.scans.files import find_scan_files, is_recording
 
@@ -18,12 +19,19 @@ _COLUMNS = (*_REQUIRED, "start", "end", "topic")
 
 def read_manifest(manifest: Path, root: Path) -> list[Entry]:
     """The entries in the manifest's order. Paths are relative to `root`, and may be folders."""
-    entries = []
+    entries: list[Entry] = []
+    missing = ""
     for line, row in _rows(manifest):
         try:
             entries += (entry for entry in _entries(row, root) if entry.path != manifest)
+        except NoScans as error:
+            missing = missing or f"{manifest}, line {line}: {error}"
         except InputError as error:
             raise InputError(f"{manifest}, line {line}: {error}") from None
+        if missing and entries:
+            raise InputError(missing)
+    if missing:
+        raise NoScans(missing)
     if not entries:
         raise InputError(f"{manifest}: lists no scans")
     return entries
@@ -37,7 +45,7 @@ def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
     except UnicodeDecodeError:
         raise InputError(f"{manifest}: is not UTF-8 text; save it as CSV UTF-8") from None
     except OSError as error:
-        raise InputError(f"{manifest}: {error.strerror}") from error
+        raise NoScans(f"{manifest}: {error.strerror}") from error
     first, separator, header = _find_header(manifest, lines)
     reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
     try:
@@ -68,16 +76,16 @@ def _find_header(manifest: Path, lines: list[str]) -> tuple[int, str, list[str]]
 def _entries(row: dict[str, str], root: Path) -> list[Entry]:
     if empty := [name for name in _REQUIRED if not row.get(name)]:
         raise InputError(f"has no {empty[0]}")
-    path = root / Path(row["path"].replace("\\", "/")).expanduser()
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
+    path = root / os.path.expanduser(row["path"].replace("\\", "/"))  # noqa: PTH111
+    if not os.path.exists(path):  # noqa: PTH110 (Path's methods raise on some names)
+        raise NoScans(f"{path} does not exist")
     start, end = (_seconds(row.get(name, "")) for name in ("start", "end"))
     if (start, end) != (None, None) and not is_recording(path):
         raise InputError(f"{path} is no recording, so it cannot have a start or an end")
     if start is not None and end is not None and end <= start:
         raise InputError(f"the end, {row['end']}, is not after the start, {row['start']}")
     if not (files := find_scan_files(path) if path.is_dir() else [path]):
-        raise InputError(f"{path} holds no scan files")
+        raise NoScans(f"{path} holds no scan files")
     name = re.sub(r"^(\d+)[.,]0+$", r"\1", row["set"])  # A spreadsheet turns 3 into 3.0.
     return [
         Entry(file, row["category"], name, start, end, row.get("topic") or None) for file in files

@@ -9,6 +9,7 @@ from mpo_jax.errors import InputError
 
 FINAL = "final"
 FoldId = int | str
+MAX_SETS = 5000  # Of all categories together.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,6 +78,11 @@ def fold_count(sets: Sequence[ScanSet]) -> int:
     return max(s.split for s in sets) + 1
 
 
+def stored_order(sets: Sequence[ScanSet]) -> list[int]:
+    """The indices of the sets as a dataset holds them: split by split, then by category."""
+    return sorted(range(len(sets)), key=lambda index: sets[index].split)
+
+
 def make_fold(sets: Sequence[ScanSet], categories: Sequence[str], fold: FoldId) -> Fold:
     """Fold K tests each category's K-th set and validates on its next; `FINAL` tests nothing."""
     _check(sets, categories, fold)
@@ -96,10 +102,12 @@ def make_fold(sets: Sequence[ScanSet], categories: Sequence[str], fold: FoldId) 
         test |= {ring[0] for ring in rings if sizes[ring[0]] == 1}
     validation: set[int] = set()
     for ring in rings:
-        for group in ring:
+        # Its next group that leaves every category a set to train on, unless one validates already.
+        for group in ring if validation.isdisjoint(ring) else ():
             held = test | validation | {group}
-            if group not in test and not validation & {*ring} and all({*r} - held for r in rings):
+            if group not in test and not any(map(held.issuperset, rings)):
                 validation.add(group)
+                break
     if not validation:
         raise InputError(f"fold {fold}: every drive is needed for training; add drives")
     roles = Fold([], [], [])

@@ -2,17 +2,18 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from mpo_jax.categories import CATEGORIES
-from mpo_jax.data.sets import ScanSet
+from mpo_jax.data.sets import MAX_SETS, ScanSet
 from mpo_jax.data.settings import DataSettings
 from mpo_jax.data.source import Job, Source
 from mpo_jax.errors import InputError
 from mpo_jax.evaluation import published
-from mpo_jax.parallel import in_process
+from mpo_jax.geometry.sensors import Sensor
+from mpo_jax.geometry.view import MAX_PIXELS
 from mpo_jax.scans.scan import Scan
 from mpo_jax.simulation import drives
 from mpo_jax.simulation.rigs import Rig, random_rig
@@ -20,56 +21,61 @@ from mpo_jax.simulation.rigs import Rig, random_rig
 MAX_SCANS = 2_000_000
 CAR_HEIGHT = 2.05
 
-_WORTH_PROCESSES = 200  # Scans. Fewer are done before the processes would have started.
-
 
 def simulated_source(settings: DataSettings) -> Source:
     """Each set drives through sites of its own. With no sensor named, each scan has another."""
+    sets = len(settings.categories) * settings.sets
+    if not 0 < sets <= MAX_SETS or sets * settings.scans_per_set > MAX_SCANS:
+        raise InputError(
+            f"the simulator makes from 1 to {MAX_SCANS:,} scans a dataset, in up to {MAX_SETS:,} "
+            "sets; see data.categories, data.sets and data.scans_per_set"
+        )
+    if math.prod(settings.rays) > MAX_PIXELS:
+        raise InputError(f"data.rays may give a scan up to {MAX_PIXELS:,} rays")
     sensor = settings.view().sensor
     if sensor and settings.rays:
         sensor = drives.reduced(sensor, (settings.rays[0], settings.rays[1]))
-    if not 0 < len(settings.categories) * settings.sets * settings.scans_per_set <= MAX_SCANS:
-        raise InputError(f"the simulator makes from 1 to {MAX_SCANS:,} scans a dataset")
     counts = _scans_by_set(settings)
     categories = tuple(counts)
-    places = [(c, index) for c in categories for index in range(len(counts[c]))]
-
-    size = sum(len(range(0, count, settings.stride)) for own in counts.values() for count in own)
-    simulate: Callable[..., Scan] = drives.simulate_scan
-    if size >= _WORTH_PROCESSES:
-        simulate = functools.partial(in_process, simulate)
-
-    def scan(category: str, index: int, position: int) -> list[Scan]:
-        along = math.ceil(counts[category][index] / settings.sites_per_set)
-        site = index * settings.sites_per_set + position // along
-        rig = (
-            Rig(sensor, settings.height or CAR_HEIGHT, (0, 0))
-            if sensor
-            else random_rig(
-                np.random.default_rng(
-                    [settings.seed, CATEGORIES.index(category), index, position, 1]
-                )
-            )
-        )
-        place = (category, site, position % along, along)
-        return [simulate(*place, **rig._asdict(), seed=settings.seed)]
+    places = [(c, index, count) for c in categories for index, count in enumerate(counts[c])]
 
     def jobs(number: int) -> Iterator[Job]:
-        category, index = places[number]
-        for position in range(0, counts[category][index], settings.stride):
-            yield Job(functools.partial(scan, category, index, position))
+        category, index, count = places[number]
+        along = math.ceil(count / settings.sites_per_set)
+        for position in range(0, count, settings.stride):
+            scans = functools.partial(_scans, settings, sensor, category, index, position, along)
+            yield Job(scans, drive=position // along)
 
     return Source(
         categories=categories,
         sets=tuple(
             ScanSet(categories.index(category), f"set{index + 1:02}", number, index)
-            for number, (category, index) in enumerate(places)
+            for number, (category, index, _) in enumerate(places)
         ),
         jobs=jobs,
-        size=size,
+        size=sum(math.ceil(count / settings.stride) for _, _, count in places),
+        largest=16 * len(sensor.elevations) * sensor.azimuths if sensor else 0,
         identity={"simulator": drives.VERSION},
         simulated=True,
     )
+
+
+def _scans(
+    settings: DataSettings,
+    sensor: Sensor | None,
+    category: str,
+    index: int,
+    position: int,
+    along: int,
+) -> list[Scan]:
+    """The scan at a position of a set that takes `along` scans at each of its sites."""
+    if sensor:
+        rig = Rig(sensor, settings.height or CAR_HEIGHT, (0, 0))
+    else:
+        seeds = [settings.seed, CATEGORIES.index(category), index, position, 1]
+        rig = random_rig(np.random.default_rng(seeds))
+    place = (category, index * settings.sites_per_set + position // along, position % along, along)
+    return [drives.simulate_scan(*place, **rig._asdict(), seed=settings.seed)]
 
 
 def _scans_by_set(settings: DataSettings) -> dict[str, tuple[int, ...]]:

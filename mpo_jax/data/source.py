@@ -1,15 +1,26 @@
 """What a dataset is made from, whether files or the simulator."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+import functools
+import itertools
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 from mpo_jax.data.sets import ScanSet
+from mpo_jax.parallel import cores, ordered_map
 from mpo_jax.scans.scan import Scan
+
+Work = TypeVar("Work")
+Result = TypeVar("Result")
+
+_WORTH_PROCESSES = 400  # Jobs. Fewer are done before the processes would have started.
+_BATCH_BYTES, _BATCH_JOBS = 32 << 20, 16
+# A survey scan of millions of points needs up to a gigabyte, so only a few are read at once.
+_SURVEY_BYTES, _SURVEYS_AT_ONCE = 30 << 20, 4
 
 
 class Job(NamedTuple):
-    """A piece of a set that any thread can read.
+    """A piece of a set that any thread or process can read.
 
     Attributes:
       scans: Reads or simulates its scans: usually one.
@@ -31,6 +42,7 @@ class Source:
       sets: By category, then in natural order.
       jobs: Gives the jobs of the set with that index, in the order of driving.
       size: How many jobs there are in all; None if recordings make that unknown.
+      largest: Roughly the bytes of the largest job that is no sweep.
       identity: JSON values that change whenever the scans do.
       simulated: Whether any scan is simulated.
     """
@@ -39,5 +51,24 @@ class Source:
     sets: tuple[ScanSet, ...]
     jobs: Callable[[int], Iterator[Job]]
     size: int | None
+    largest: int
     identity: Any
     simulated: bool
+
+    def map(
+        self, function: Callable[[Work], Result], work: Iterable[Work]
+    ) -> Generator[Result, None, None]:
+        """`map` over a piece of work for each job, in the way that suits their number and size."""
+        most = _SURVEYS_AT_ONCE if self.largest > _SURVEY_BYTES else None
+        if (self.size or 0) < _WORTH_PROCESSES or cores() == 1:
+            yield from ordered_map(function, work, most=most)
+            return
+        length, work = min(_BATCH_BYTES // max(self.largest, 1), _BATCH_JOBS) or 1, iter(work)
+        batches = iter(lambda: list(itertools.islice(work, length)), [])
+        each = functools.partial(_each, function)
+        for results in ordered_map(each, batches, processes=True, most=most):
+            yield from results
+
+
+def _each(function: Callable[[Work], Result], batch: list[Work]) -> list[Result]:
+    return [function(work) for work in batch]

@@ -8,6 +8,7 @@ from mpo_jax.progress import SILENT, Progress
 from tfds_builders import BUILDERS
 from tfds_builders.arrays import read_dataset
 from tfds_builders.base import ScanBuilder
+from tfds_builders.beam import beam_config
 
 
 def histogram_of(experiment: Experiment) -> Histogram | None:
@@ -22,9 +23,14 @@ def find_dataset(experiment: Experiment, progress: Progress = SILENT) -> ScanBui
     return builder(config=experiment.data, histogram=histogram_of(experiment), progress=progress)
 
 
-def prepare(builder: ScanBuilder, progress: Progress = SILENT) -> Description:
-    """Prepares the dataset unless that is done, and says what it holds."""
-    builder.download_and_prepare()
+def prepare(
+    builder: ScanBuilder, progress: Progress = SILENT, beam: str | None = None
+) -> Description:
+    """Prepares the dataset unless that is done, and says what it holds.
+
+    With `beam`, which holds pipeline options such as "--runner=FlinkRunner", Beam does the work.
+    """
+    builder.download_and_prepare(download_config=None if beam is None else beam_config(beam))
     about = builder.about
     progress.note(
         f"{about.name}: {sum(about.scan_counts()):,} {'simulated ' * about.simulated}scans in "

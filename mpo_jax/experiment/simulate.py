@@ -1,5 +1,6 @@
 """Writes a config's simulated scans as raw files."""
 
+import functools
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,6 @@ from mpo_jax.data.settings import PRESETS, DataSettings
 from mpo_jax.data.simulated_source import simulated_source
 from mpo_jax.data.source import Job
 from mpo_jax.errors import InputError, check_at_least, check_choice
-from mpo_jax.parallel import ordered_map
 from mpo_jax.progress import SILENT, Progress
 from mpo_jax.simulation.layouts import LAYOUTS, write_scan
 from mpo_jax.storage import write_text
@@ -47,15 +47,19 @@ def write_simulated(
                 yield source.categories[scan_set.category], scan_set.split, position, pair[left > 0]
                 left -= 1
 
-    def write(work: tuple[str, int, int, Job]) -> None:
-        (scan,) = work[3].scans()
-        write_scan(layout, output, *work[:3], scan)
-
     with progress.task("simulating", source.size, "scan") as advance:
-        for _ in ordered_map(write, jobs()):
+        for _ in (full if full_size else source).map(
+            functools.partial(_write, layout, output), jobs()
+        ):
             advance(1)
     (output / UNFINISHED_MARK).unlink()
     return source.size or 0
+
+
+def _write(layout: str, output: Path, work: tuple[str, int, int, Job]) -> None:
+    category, set_index, position, job = work
+    (scan,) = job.scans()
+    write_scan(layout, output, category, set_index, position, scan)
 
 
 def _simulated_twin(settings: DataSettings) -> DataSettings:
@@ -74,3 +78,5 @@ def _claim(output: Path, recipe: object) -> None:
         raise InputError(f"{output}: already holds other files; choose a new or empty --output")
     write_text(output / UNFINISHED_MARK, "")
     write_text(mark, text)
+    for interrupted in output.rglob(".partial-*"):
+        interrupted.unlink(missing_ok=True)

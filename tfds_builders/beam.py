@@ -1,0 +1,66 @@
+"""Writes a dataset's shards through Apache Beam."""
+
+import dataclasses
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+import tensorflow_datasets as tfds
+
+from mpo_jax.data.encoding import Tally
+from mpo_jax.errors import InputError
+from mpo_jax.extras import require
+from mpo_jax.storage import read_json, replacing, write_json
+from tfds_builders.shards import ShardWriter
+
+
+def beam_config(options: str) -> tfds.download.DownloadConfig:
+    """From pipeline options as Beam's programs take them, such as "--direct_num_workers=2"."""
+    beam = require("apache_beam", "beam")
+    try:
+        parsed = beam.options.pipeline_options.PipelineOptions(shlex.split(options))
+        parsed.get_all_options()
+    except (ValueError, SystemExit) as error:
+        raise InputError(f"Beam does not accept the pipeline options {options!r}") from error
+    return tfds.download.DownloadConfig(beam_options=parsed)
+
+
+def write_with_beam(
+    writer: ShardWriter, paths: Mapping[int, Path], config: tfds.download.DownloadConfig
+) -> dict[int, Tally]:
+    """As `ShardWriter.write_all`, with a set as the unit of work."""
+    beam = require("apache_beam", "beam")
+    settings = beam.options.pipeline_options
+    options = config.beam_options or settings.PipelineOptions([])
+    # Beam's default runner would download a program.
+    runner = config.beam_runner or options.view_as(settings.StandardOptions).runner or _local()
+    with beam.Pipeline(runner, options) as pipeline:
+        shards = pipeline | beam.Create([(index, str(path)) for index, path in paths.items()])
+        _ = shards | beam.MapTuple(lambda index, path: _write(writer, index, Path(path)))
+    tallies = {}
+    for index, path in paths.items():
+        receipt = read_json(_receipt(path), 1)
+        _receipt(path).unlink()
+        if "error" in receipt:
+            raise (InputError if receipt["is_input"] else OSError)(receipt["error"])
+        tallies[index] = Tally(**receipt["tally"])
+    return tallies
+
+
+def _local() -> object:
+    return require("apache_beam.runners.portability.fn_api_runner", "beam").FnApiRunner()
+
+
+def _write(writer: ShardWriter, index: int, path: Path) -> None:
+    """Leaves a receipt, since a runner returns no results and buries errors in its own logs."""
+    outcome: dict[str, object]
+    try:
+        with replacing(path) as partial:  # A runner may start one shard twice.
+            outcome = {"tally": dataclasses.asdict(writer.write_one(index, partial))}
+    except (InputError, OSError) as error:
+        outcome = {"error": str(error), "is_input": isinstance(error, InputError)}
+    write_json(_receipt(path), {"format": 1, **outcome})
+
+
+def _receipt(shard: Path) -> Path:
+    return shard.with_name(f"{shard.name}.receipt")
