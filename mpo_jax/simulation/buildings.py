@@ -174,12 +174,18 @@ def blocks(plot: Plot, s: Span, edge: float, storeys: float, gaps: float, lot: f
                  base=2.9, only=shops & (rng.random(n) < 0.5))  # fmt: skip
         plot.add(at, (0.25, 1.8, rng.uniform(1, 5, n)), Material.METAL, x=0.4 * length, y=face,
                  base=3.6, only=shops & (rng.random(n) < 0.5))  # fmt: skip
-        bay, proud = rng.uniform(1.2, 2.2, n), rng.random(n) < 0.4
+        bay, proud = rng.uniform(0.8, 2.2, n), rng.random(n) < 0.55
         foot = np.where(bay > 1.5, storey, 0)
-        for pier in np.linspace(-0.42, 0.42, 4):  # Pilasters and bay windows.
+        for pier in np.linspace(-0.42, 0.42, 5):  # Pilasters and bay windows.
             plot.add(at, (bay, bay, floors * storey - foot), walls, x=pier * length, y=face,
                      tint=tint, base=foot, windows=(bay, storey, glazing * 0.7),
                      only=proud)  # fmt: skip
+        for _ in range(2):  # Wings and porches, which reach further where there is room.
+            wing, out = rng.uniform(0.1, 0.35, n), 0.8 + (front - 0.3) * rng.uniform(0.4, 2, n)
+            high = storey * np.where(rng.random(n) < 0.5, 1, floors - 0.5)
+            shift = length * rng.uniform(-0.3, 0.3, n)
+            plot.add(at, (wing * length, out, high + 1), walls, x=shift, y=face, base=-1, tint=tint,
+                     windows=(2.5, storey, glazing * 0.8))  # fmt: skip
         ledge = np.where(rng.random(n) < 0.3, 2.4, 0.4)  # Balconies, or only a cornice.
         for floor in range(1, 6):
             plot.add(at, (length * 0.96, ledge, ledge / 2.2), walls, y=face, base=floor * storey,

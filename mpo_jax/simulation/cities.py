@@ -62,20 +62,21 @@ def _district(plot: Plot, style: float) -> _District:
 
 def urban(rng: np.random.Generator, style: float) -> Site:
     """From a lane of shops to a boulevard between towers, a campus or a street of warehouses."""
-    plot = Plot(rng, bends=rng.choice((0.01, 0.08, 0.25)), grade=rng.choice((0.003, 0.01, 0.025)))
+    plot = Plot(rng, bends=rng.choice((0.01, 0.08, 0.25)), grade=rng.choice((0.004, 0.015, 0.04)))
     district = _district(plot, style)
     road = district.road
-    route = streets.carriageway(plot, road, busy=0.04 + 0.65 * rng.random() ** 1.5, heavy=0.15)
-    kind = vegetation.flora(plot, (6, 15))._replace(conifers=0, bare=0.35)
-    avenue = plot.chance(0.25 + 0.15 * road.lanes + 0.4 * district.gaps)
+    route = streets.carriageway(plot, road, busy=rng.uniform(0.04, 0.7), heavy=0.15)
+    streets.hillside(plot, road, plot.pick((0.0, rng.normal(0, 0.04))))
+    kind = vegetation.flora(plot, (7, 16))._replace(conifers=0, bare=rng.uniform(0.22, 0.4))
+    avenue = plot.chance(0.35 + 0.15 * road.lanes + 0.5 * district.gaps)
     frontages = streets.frontages(plot, road, (50, 120), share=0.8)
-    parked = rng.uniform(0.25, 0.95)
+    parked = rng.uniform(0.4, 1)
     for side in (-1, 1):
         edge, verge = side * road.edge, side * (road.kerb + 0.6)
         for s in frontages[side]:
             streets.pavement(plot, s, side, road)
             streets.kerbside_cars(plot, s, side, road, parked)
-            with streets.forking(plot, s, edge, kind, share=0.2):
+            with streets.forking(plot, s, edge, kind, share=0.15):
                 _land(plot, s, edge, district, kind)
             if avenue and plot.chance(0.8):
                 vegetation.trees(plot, plot.row(s, verge, rng.uniform(7, 15), 0.85), kind)
@@ -101,16 +102,18 @@ def _land(plot: Plot, s: Span, edge: float, district: _District, kind: Flora) ->
     storeys, gaps = district.storeys * rng.uniform(0.7, 1.4), district.gaps * rng.uniform(0.5, 1.4)
     match plot.pick(_USES, district.uses):
         case "blocks":
-            buildings.blocks(plot, s, edge, storeys, gaps, lot=plot.pick((30, 60)))
+            buildings.blocks(plot, s, edge, storeys, gaps, lot=plot.pick((18, 30, 60)))
         case "square":
             back = edge + side * rng.uniform(8, 35)
             plot.paint(s, (edge, back), Material.PAVING)
             buildings.blocks(plot, s, back, storeys, gaps, lot=50)
-            vegetation.trees(plot, plot.scatter(s, (edge, back), rng.uniform(0, 0.008)), kind)
+            vegetation.trees(plot, plot.scatter(s, (edge, back), rng.uniform(0, 0.012)), kind)
             vehicles.people(plot, plot.scatter(s, (edge, back), district.crowd / 3))
-            streets.clutter(plot, s, (edge, back), 0.005)
+            streets.clutter(plot, s, (edge, back), rng.uniform(0.003, 0.03))
+            vegetation.bushes(plot, plot.scatter(s, (edge, back), rng.uniform(0, 0.02)), 1.5)
         case "park":
             vegetation.meadow(plot, s, edge, kind)
+            _border(plot, s, edge, kind)
             buildings.blocks(plot, s, edge + side * rng.uniform(15, 60), storeys, gaps, lot=70)
         case "store":
             parking.forecourt(plot, s, edge)
@@ -136,17 +139,26 @@ def _offices(plot: Plot, s: Span, edge: float, storeys: float, kind: Flora) -> N
     plot.lift(s, (edge, edge + side * min(lawn, 8)), (0, plot.pick((0.0, rng.uniform(-0.5, 2)))))
     plot.roughen(s, (edge, back), 0.08)
     buildings.blocks(plot, s, back, storeys, gaps=0.6, lot=110)
-    for out in rng.uniform(1, lawn, 1 + int(lawn / 14)):
+    for out in rng.uniform(1, lawn, int(lawn / 10)):
         row = plot.row(s, edge + side * out, rng.uniform(6, 14), 0.8, jitter=1)
         vegetation.trees(plot, row, kind, boughs=3)
-    beds = plot.row(s, edge + side * rng.uniform(0.6, 3), 1.5, plot.pick((0, 0.3, 1.0)))
-    vegetation.bushes(plot, beds, rng.uniform(0.9, 2), density=4)
-    if plot.chance(0.25):
-        buildings.fence(plot, s, edge + side * 0.2, rng.uniform(1.2, 2.4))
+    _border(plot, s, edge, kind)
+    streets.clutter(plot, s, (edge, back), 0.004)
     if plot.chance(0.2):  # A covered walk.
         walk = plot.row(s, edge + side * 1.2, 4)
         plot.add(walk, (4, 2.6, 0.15), Material.METAL, base=2.7)
         plot.add(walk, (0.15, 0.15, 2.7), Material.METAL, y=side)
+
+
+def _border(plot: Plot, s: Span, edge: float, kind: Flora) -> None:
+    """The planting, and at times the fence, between a pavement and a lawn."""
+    rng, side = plot.rng, np.sign(edge)
+    bed = edge + side * 0.6, edge + side * rng.uniform(1.5, 6)
+    shrubs = plot.scatter(s, bed, plot.pick((0.01, 0.1, 0.35)))
+    vegetation.bushes(plot, shrubs, rng.uniform(0.9, 2.4), density=3)
+    vegetation.trees(plot, plot.row(s, bed[1], rng.uniform(6, 14), rng.random(), jitter=2), kind)
+    if plot.chance(0.3):
+        buildings.fence(plot, s, edge + side * 0.2, rng.uniform(1.2, 2.4))
 
 
 def _building_site(plot: Plot, s: Span, edge: float, storeys: float) -> None:
@@ -174,11 +186,14 @@ def _furniture(plot: Plot, s: Span, verge: float, edge: float) -> None:
         case "bicycles":
             racks = plot.row(s, verge, 1.6, 0.3)._replace(yaw=1.0)
             plot.add(racks, (1.75, 0.15, 1), Material.METAL, density=5.0)
+    parasols = plot.row(s, edge - np.sign(edge) * 1.1, 3, plot.pick((0, 0.2), (4, 1)))
+    plot.add(parasols, (2.6, 2.2, 0.5), Material.CLOTH, base=2.2, taper=(0.9, 0.9))
+    plot.add(parasols, (1.8, 1.2, 0.9), Material.METAL, density=1.5)
     shelter = plot.row(s, (verge + edge) / 2, 40, 0.15)
     plot.add(shelter, (4.5, 1.6, 0.15), Material.METAL, base=2.4)
     plot.add(shelter, (4.5, 0.08, 2.4), Material.GLASS, y=0.7 * np.sign(edge))
     streets.signs(plot, s, verge, 22)
-    streets.clutter(plot, s, (verge, edge), plot.rng.uniform(0.003, 0.04))
+    streets.clutter(plot, s, (verge, edge), plot.rng.uniform(0.005, 0.06))
 
 
 def _tramway(plot: Plot) -> None:

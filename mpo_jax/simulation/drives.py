@@ -12,6 +12,7 @@ from mpo_jax.geometry.sensors import Sensor
 from mpo_jax.scans.scan import Scan
 from mpo_jax.simulation import cities, country, parking, towns
 from mpo_jax.simulation.render import render
+from mpo_jax.simulation.rigs import RANDOM, random_carrier
 from mpo_jax.simulation.site import Site, rotation
 
 # Part of every simulated dataset's fingerprint. Raise it when the same arguments give other scans.
@@ -98,7 +99,11 @@ def simulate_scan(
     rng = np.random.default_rng([seed, CATEGORIES.index(category), set_index, count, position + 1])
     progress = (position + 0.5) / count
     pose = mounted(site, progress, height, tilt, rng)
-    scan = render(site.ground, site.solids(progress, sensor.max_range), *pose, sensor, rng)
+    solids = site.solids(progress, sensor.max_range)
+    if sensor.name == RANDOM and rng.random() < 0.5:  # The others stand clear, on a mast.
+        origin, turn = (array.astype(np.float32) for array in pose)
+        solids = solids.joined(random_carrier(rng, height).seen_from(-origin @ turn, turn.T))
+    scan = render(site.ground, solids, *pose, sensor, rng)
     return dataclasses.replace(scan, source=f"simulated {category} {set_index}/{position}")
 
 

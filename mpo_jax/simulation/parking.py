@@ -96,7 +96,7 @@ def outdoor_parking(rng: np.random.Generator, style: float) -> Site:
             vegetation.trees(plot, grove, kind, boughs=2)
     plot.paint(s, d, plot.pick((Material.ASPHALT, Material.PAVING, Material.DIRT), (8, 1, 1)))
 
-    full = quantile((0.15, 0.4, 0.65, 0.9), (2, 3, 3, 3), style)
+    full = quantile((0.2, 0.45, 0.7, 0.9), (1.5, 3, 3, 3), style)
     skew = plot.pick((0.0, 0.45), (6, 1))
     ends = 2 if yard else 8  # Metres left for turning.
     inner, full = (s[0] + ends, s[1] - ends), max(full, 0.4 * yard)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mpo_jax.geometry.sensors import Sensor
+from mpo_jax.simulation.materials import Material
+from mpo_jax.simulation.solids import OPAQUE, Solids
 
 # The common counts 16, 64 and 128 are left out, so that they can test how a model carries over.
 BEAMS = (12, 14, 20, 24, 32, 40, 48, 80, 96)
@@ -42,3 +44,30 @@ def random_rig(rng: np.random.Generator) -> Rig:
     sensor = Sensor(RANDOM, tuple(elevations.tolist()), azimuths, nearest, farthest, 255.0)
     roll, pitch = rng.normal(0, 5 if rng.random() < 0.15 else 0.8, 2).clip(-20, 20).tolist()
     return Rig(sensor, float(height), (roll, pitch))
+
+
+def random_carrier(rng: np.random.Generator, height: float) -> Solids:
+    """What a sensor at that height sees of its own car or robot, in the sensor's frame.
+
+    These are a roof or deck below it, and up to three masts or aerials beside it.
+    """
+    scale = min(height / 2, 1)
+    length, width, drop = scale * rng.uniform((1.6, 1.1, 0.3), (3.6, 1.7, 1.0))
+    deck = (length * rng.uniform(-0.3, 0.2), 0, -drop - 0.05), (length, width, 0.1)
+    parts = [deck]
+    for _ in range(rng.choice(4, p=(0.6, 0.2, 0.1, 0.1))):
+        bearing, away, thick, tall = rng.uniform((0, 0.35, 0.01, 0.1), (2 * np.pi, 0.9, 0.07, 0.9))
+        foot = away * np.cos(bearing), away * np.sin(bearing), tall / 2 - drop
+        parts.append((foot, (thick, thick, tall)))
+    centre, size = np.array(parts, np.float32).transpose(1, 2, 0)
+    n = len(parts)
+    return Solids(
+        centre=centre,
+        axes=np.eye(3, dtype=np.float32)[..., None] * size[:, None] / 2,
+        rounded=np.zeros(n, bool),
+        taper=np.zeros((2, n), np.float32),
+        density=np.full(n, OPAQUE, np.float32),
+        material=np.full(n, rng.choice((Material.METAL, Material.BLACK_PAINT)), np.uint8),
+        tint=np.ones(n, np.float32),
+        windows=np.zeros((3, n), np.float32),
+    )

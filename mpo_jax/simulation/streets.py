@@ -48,8 +48,8 @@ def carriageway(plot: Plot, road: Road, busy: float, heavy: float = 0.1) -> np.n
     """Lays a road with markings and traffic, and returns a route along it."""
     rng = plot.rng
     plot.paint(WHOLE, (-road.kerb, road.kerb), Material.ASPHALT)
-    plot.lift(WHOLE, (-road.kerb, 0, road.kerb), (0, 0.015 * road.kerb, 0))
-    plot.roughen(WHOLE, (-300, -200), 0.012)  # No road is quite flat.
+    plot.lift(WHOLE, (-road.kerb, 0, road.kerb), (0, rng.uniform(0.01, 0.03) * road.kerb, 0))
+    plot.roughen(WHOLE, (-300, -200), rng.uniform(0.01, 0.04))  # No road is quite flat.
     lines = road.median + road.lane * np.arange(road.lanes + 1)
     period = plot.pick((6, 10, 12))
     for d in {*lines, *-lines} if road.lanes else ():
@@ -88,7 +88,7 @@ def frontages(plot: Plot, road: Road, block: Span, share: float) -> dict[int, li
     Where both sides have a street at the same cut, they make a crossroads.
     """
     spans = stretches(plot, block)
-    widths = plot.rng.uniform(1, 1.7, len(spans)) * min(2 * road.edge, 17)
+    widths = plot.rng.uniform(0.8, 1.6 if road.lanes else 1.2, len(spans)) * min(2 * road.edge, 17)
     if road.lanes:  # Main roads cross other main roads.
         widths += plot.rng.choice((0, 14), len(spans), p=(0.65, 0.35))
     sides: dict[int, list[Span]] = {-1: [], 1: []}
@@ -112,6 +112,10 @@ def side_street(plot: Plot, s: Span, side: int, road: Road) -> None:
             plot.paint((s[0] - 4, s[0] - 1), (side * d, side * (d + 0.45)), Material.MARKING)
         crossing = plot.scatter((s[0] - 4, s[0]), (side * road.kerb, side * road.edge), 0.05)
         people(plot, crossing)
+        if s[1] - s[0] > 25:  # A refuge in the middle of the crossing.
+            refuge, out = (s[0] + s[1]) / 2, (side * road.edge, side * (road.edge + 12))
+            clutter(plot, (refuge - 0.7, refuge + 0.7), out, 0.15)
+            signs(plot, (refuge - 1, refuge + 1), out[0], 2)
         signal = Spots(np.array([s[0] - 0.5, s[1] + 0.5]), side * (road.kerb + 0.4))
         plot.post(signal, 0.2, 6.5, Material.METAL)
         plot.add(signal, (0.12, 4, 0.12), Material.METAL, y=-side * 2, base=5.5)
@@ -176,6 +180,12 @@ def signs(plot: Plot, s: Span, d: float, spacing: float) -> None:
     size, base = plot.rng.uniform(0.45, 0.9, at.n), plot.rng.uniform(1.9, 2.7, at.n)
     plot.add(at, (0.07, 0.07, base), Material.METAL)
     plot.add(at, (0.04, size, size), Material.REFLECTOR, base=base)
+
+
+def hillside(plot: Plot, road: Road, slope: float) -> None:
+    """Makes the land on both sides of a road rise to the left."""
+    across = -road.edge - 100, -road.edge, road.edge, road.edge + 100
+    plot.lift(WHOLE, across, (-100 * slope, 0, 0, 100 * slope))
 
 
 def guard_rail(plot: Plot, s: Span, d: float) -> None:

@@ -8,6 +8,8 @@ from mpo_jax.simulation import noise
 from mpo_jax.simulation.materials import Material
 from mpo_jax.simulation.solids import Solids
 
+_PAINTS = (Material.CAR_PAINT, Material.BLACK_PAINT)
+
 
 class Surface(NamedTuple):
     """One value for each ray.
@@ -58,8 +60,10 @@ def solid_surface(
     glass, pane = _windows(along / spacing, metres[2] / storey, share)
     rays, pane = rays.take(walls[glass]), pane[glass]
     # Behind some panes a beam finds a blind; behind the rest, the room or the seats, if anything.
-    clear = pane > -0.5
-    ranges[rays] += 0.12 + clear * np.abs(pane) * storey[glass]
+    # How many have blinds is a habit of the building, and cars have none.
+    habit = noise.lookup(noise.fractal(0.0), share[glass] * 7000, spacing[glass] * 100)
+    clear = (pane > 0.8 * habit) | np.isin(material[rays], _PAINTS)
+    ranges[rays] += 0.12 + np.where(clear, storey[glass], 0.2) * np.abs(pane)
     material[rays] = np.where(clear, Material.GLASS, Material.CLOTH)
     tint[rays] = np.exp(-0.7 * np.abs(pane))
     return Surface(ranges, incidence, material, tint)

@@ -49,7 +49,7 @@ def _suburb(
         green=usual.green * green,
     )
     uses = "houses", "park", "woods", "flats", "shop"
-    match plot.pick(uses, (74, 7, 8, 7, 4)) if mixed else "houses":
+    match plot.pick(uses, (81, 5, 7, 5, 2)) if mixed else "houses":
         case "houses":
             buildings.houses(plot, s, edge, housing, kind)
         case "park":
@@ -76,15 +76,14 @@ def residential(rng: np.random.Generator, style: float) -> Site:
     avenue = road.pavement > 1.6 and plot.chance(0.65)
     frontages = streets.frontages(plot, road, (40, 100), share=0.6)
     mixed = plot.pick((-1, 1))
-    hillside = plot.pick((0.0, rng.normal(0, 0.08)))
+    streets.hillside(plot, road, plot.pick((0.0, rng.normal(0, 0.07))))
     for side in (-1, 1):
         edge = side * road.edge
-        plot.lift(WHOLE, (edge, edge + side * 100), (0, side * hillside * 100))
         for s in frontages[side]:
             streets.pavement(plot, s, side, road)
             streets.kerbside_cars(plot, s, side, road, parked * rng.uniform(0.4, 1.2))
             # A street has houses on at least one side, or it would not be residential.
-            with streets.forking(plot, s, edge, kind, share=0.25 * (side == mixed)):
+            with streets.forking(plot, s, edge, kind, share=0.2 * (side == mixed)):
                 _suburb(plot, s, edge, housing, kind, mixed=side == mixed)
             if avenue:
                 verge = plot.row(s, side * (road.kerb + 0.6), rng.uniform(8, 16), 0.75, jitter=2)

@@ -10,6 +10,7 @@ from mpo_jax.simulation import vegetation
 from mpo_jax.simulation.ground import cast_ground, profiles
 from mpo_jax.simulation.materials import Material
 from mpo_jax.simulation.plot import Plot, Spots
+from mpo_jax.simulation.rigs import RANDOM
 from mpo_jax.simulation.site import rotation
 from mpo_jax.simulation.streets import WHOLE, forking, route
 
@@ -23,9 +24,9 @@ def plain(cover=Material.ASPHALT):
     return plot
 
 
-def scan_of(plot, sensor=SENSOR):
+def scan_of(plot, sensor=SENSOR, seed=0):
     site = plot.finish(route(plot, 0, 0))
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     return rendering.render(site.ground, site.fixed, ORIGIN, np.eye(3), sensor, rng)
 
 
@@ -94,6 +95,15 @@ def test_far_dark_surfaces_are_lost_before_bright_ones():
         seen[material] = (scan_of(plot).grid.cells < 360).sum()
     assert seen[Material.REFLECTOR] == 26  # The wall spans 2 * atan(20 / 89.5) degrees.
     assert seen[Material.RUBBER] <= 3
+
+
+def test_made_up_receivers_differ_in_how_far_they_see_asphalt():
+    def reaches(name):
+        sensor = Sensor(name, tuple(np.linspace(-2.5, -14, 60)), 90, 0.5, 50.0, 255.0)
+        scans = [scan_of(plain(), sensor, seed) for seed in range(20)]
+        return [np.quantile(np.linalg.norm(scan.xyz, axis=1), 0.9) for scan in scans]
+
+    assert np.ptp(reaches(RANDOM)) > 8 > 2 > np.ptp(reaches("named"))
 
 
 def test_parts_stand_on_the_ground_in_their_objects_frame():

@@ -18,11 +18,14 @@ def test_wide_sensors_see_less_far():
     assert min(wide) < 35 and np.median(wide) < min(narrow)
 
 
-def test_made_up_receivers_differ_in_how_far_they_see_the_ground():
-    def reaches(name):
-        sensor = Sensor(name, tuple(np.linspace(-2, -14, 24)), 90, 0.5, 50.0, 255.0)
-        # The same spot of one aisle, to within 20 cm.
-        scans = [simulate_scan("outdoor_parking", 0, 10**4 + p, 10**5, sensor) for p in range(20)]
-        return [np.quantile(np.linalg.norm(s.xyz[s.xyz[:, 2] < -1.9], axis=1), 0.9) for s in scans]
-
-    assert np.ptp(reaches(RANDOM)) > 3 * np.ptp(reaches("named"))
+def test_carrier_moves_with_its_sensor_and_leaves_the_horizon_free():
+    sensor = Sensor(RANDOM, (-5.0, -70.0), 90, 0.05, 50.0, 255.0)
+    decks = 0
+    for position in range(20):
+        scan = simulate_scan("coast", 0, position, 20, sensor, tilt=(15, 0))
+        below = scan.xyz[scan.grid.cells >= 90, 2]
+        if np.median(below) > -1.1:
+            decks += 1
+            assert np.subtract(*np.quantile(below, (0.8, 0.2))) < 0.1  # Level, despite the tilt.
+        assert np.median(np.linalg.norm(scan.xyz[scan.grid.cells < 90], axis=1)) > 3
+    assert 3 < decks < 17
