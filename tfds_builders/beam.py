@@ -17,12 +17,14 @@ from tfds_builders.shards import ShardWriter
 def beam_config(options: str) -> tfds.download.DownloadConfig:
     """From pipeline options as Beam's programs take them, such as "--direct_num_workers=2"."""
     beam = require("apache_beam", "beam")
+    settings = beam.options.pipeline_options
     try:
-        parsed = beam.options.pipeline_options.PipelineOptions(shlex.split(options))
-        parsed.get_all_options()
-    except (ValueError, SystemExit) as error:
-        raise InputError(f"Beam does not accept the pipeline options {options!r}") from error
-    return tfds.download.DownloadConfig(beam_options=parsed)
+        parsed = settings.PipelineOptions(shlex.split(options))
+        name = parsed.view_as(settings.StandardOptions).runner
+        runner = beam.runners.create_runner(name) if name else None
+    except (ValueError, ImportError) as error:
+        raise InputError(f"--beam: {error}") from error
+    return tfds.download.DownloadConfig(beam_runner=runner, beam_options=parsed)
 
 
 def write_with_beam(

@@ -1,6 +1,7 @@
 """Finds MPO: where the user says, already prepared, or in TFDS's manual folder."""
 
 import contextlib
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from mpo_jax.data.listing import NoScans, holds_mpo
 from mpo_jax.data.settings import DataSettings
 from mpo_jax.data.source import Source
 from mpo_jax.errors import InputError
+from mpo_jax.geometry.survey import infer_sensor
 from tfds_builders.base import Found, ScanBuilder
 from tfds_builders.prepared import prepared_datasets
 
@@ -17,6 +19,7 @@ MANUAL_INSTRUCTIONS = (
     "ask Kurazume's laboratory at Kyushu University (robotics.ait.kyushu-u.ac.jp) for it, then "
     "give the folder that holds Coast/, Forest/, ... or Data/ as --config.data.path=DIR"
 )
+_KINDS = {"hdl32e": "sparse", "focus3d": "dense"}
 
 
 class MpoBuilder(ScanBuilder):
@@ -66,6 +69,26 @@ class MpoBuilder(ScanBuilder):
         if manual_dir := download_config and download_config.manual_dir:
             self._become(path=self._manual_folder(Path(manual_dir)) or manual_dir)
         super().download_and_prepare(download_config=download_config, **kwargs)
+
+    def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
+        try:
+            super()._download_and_prepare(dl_manager, download_config)
+        except InputError:
+            self._refuse_the_other_dataset()
+            raise
+
+    def _refuse_the_other_dataset(self) -> None:
+        """The projection's own remedy, to name the sensor, would pass one off as the other."""
+        assert isinstance(self.source, Source)
+        for job in itertools.islice(self.source.jobs(0), 1):
+            scan = next(iter(job.scans()))
+            sensor = infer_sensor(scan).name
+            kind = _KINDS.get(sensor)
+            if kind and self.name != f"mpo_{kind}" and sensor != self.settings.sensor:
+                raise InputError(
+                    f"{scan.source}: has the beams of {sensor}, as in {kind.title()} MPO, and this "
+                    f"config is for {self.name}; use --config={kind}"
+                )
 
     @property
     def _manual(self) -> Path:

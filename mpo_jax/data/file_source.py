@@ -104,7 +104,7 @@ def _spellings(names: Iterable[str], meaning: Callable[[str], Hashable]) -> dict
     for name, _ in collections.Counter(names).most_common():
         text = unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
         text = " ".join(text.split()) or ascii(name)
-        spellings[name] = usual.setdefault(meaning(text), text)
+        spellings[name] = usual.setdefault(meaning(unicodedata.normalize("NFKC", text)), text)
     return spellings
 
 
