@@ -78,7 +78,7 @@ def _processes(workers: int) -> Iterator[Executor]:
     except BrokenExecutor as error:
         raise ChildProcessError("a worker process was killed; is memory short?") from error
     finally:
-        pool.shutdown()
+        pool.shutdown(kill_workers=True)
 
 
 def _follow(parent: int) -> None:

@@ -23,7 +23,7 @@ _KINDS = {"hdl32e": "sparse", "focus3d": "dense"}
 
 
 class MpoBuilder(ScanBuilder):
-    """Never falls back to simulated data: such files are read only where the user names them."""
+    """Never falls back to simulated data: a dataset made of such files is used only by its path."""
 
     def _find(self, settings: DataSettings, prefix: str) -> tuple[DataSettings, Found]:
         if settings.path or settings.manifest:
@@ -32,7 +32,9 @@ class MpoBuilder(ScanBuilder):
         # Where the files are still there, they are listed again, since they may have changed.
         present: dict[str, tuple[DataSettings, Source]] = {}
         for place, about in {_place(about): about for about in reversed(prepared)}.items():
-            there = settings.replace(**about.location)
+            there = settings.replace(
+                **{key: getattr(settings, key) or value for key, value in about.location.items()}
+            )
             with contextlib.suppress(NoScans):
                 present[place] = there, file_source(there)
         if present:
