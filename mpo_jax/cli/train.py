@@ -6,9 +6,14 @@ mpo-jax --config=sim_sparse --fold=all --config.model.name=ltp_ni
 """
 
 import argparse
+import atexit
+import contextlib
+import os
+from collections.abc import Iterator
 
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import Console
+from mpo_jax.cli.startup import loading
 from mpo_jax.data.sets import parse_fold
 from mpo_jax.errors import InputError
 
@@ -35,12 +40,24 @@ def run(flags: argparse.Namespace) -> None:
             "and --process from 0 to N - 1"
         )
 
-    from mpo_jax.cli.results import describe_results
-    from mpo_jax.experiment.train import train
+    with loading():
+        from mpo_jax.cli.results import describe_results
+        from mpo_jax.experiment.train import train
 
-    if flags.coordinator:
-        from mpo_jax.training.hosts import join
-
-        join(flags.coordinator, flags.processes, flags.process)
-    if results := train(experiment.to_dict(), flags.workdir, fold, Console()):
+    with _hosts(flags) if flags.coordinator else contextlib.nullcontext():
+        results = train(experiment.to_dict(), flags.workdir, fold, Console())
+    if results:
         print(describe_results(results))
+
+
+@contextlib.contextmanager
+def _hosts(flags: argparse.Namespace) -> Iterator[None]:
+    from mpo_jax.training.hosts import join
+
+    join(flags.coordinator, flags.processes, flags.process)
+    try:
+        yield
+    except (InputError, OSError, KeyboardInterrupt) as error:
+        # On its way out, JAX would wait minutes for hosts that are gone or waiting for this one.
+        atexit.register(os._exit, 2 if isinstance(error, InputError) else 1)
+        raise

@@ -4,9 +4,10 @@ Process 0 leads: it alone validates, stops and writes. Before each epoch it send
 state and the scans to train on, so they keep nothing, and need no shared disk.
 """
 
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -27,6 +28,7 @@ def join(coordinator: str, processes: int, process: int) -> None:
         process,
         cluster_detection_method="deactivate",
         coordinator_bind_address=coordinator,
+        heartbeat_timeout_seconds=30,
     )
     # The first exchange has a short time limit, so it must come before any slow preparing.
     multihost_utils.sync_global_devices("joined")
@@ -37,6 +39,16 @@ def check_same_job(job: str) -> None:
     jobs = multihost_utils.process_allgather(np.frombuffer(bytes.fromhex(job), np.uint8))
     if (jobs != jobs[0]).any():
         raise InputError("the hosts differ in their config or their scans; give all the same")
+
+
+@contextlib.contextmanager
+def _in_contact() -> Iterator[None]:
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if not any(library in str(error).lower() for library in ("gloo", "nccl")):
+            raise
+        raise ConnectionError("another host has stopped; start all again to resume") from error
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,10 +72,12 @@ class TeamTrainer(Trainer):
         """On process 0."""
         self._exchange(0, np.empty(0, int), self.start().state)
 
+    @_in_contact()
     def _exchange(self, epoch: int, rows: np.ndarray, state: TrainState) -> Any:
         chosen = np.bincount(rows, minlength=len(self.feed.labels)).astype(np.int32)
         return multihost_utils.broadcast_one_to_all(jax.device_get((epoch, chosen, state)))
 
+    @_in_contact()
     def _shared_epoch(
         self, epoch: int, chosen: np.ndarray, state: TrainState, advance: Callable[[int], object]
     ) -> tuple[TrainState, np.ndarray]:

@@ -1,0 +1,33 @@
+import subprocess
+import sys
+
+import pytest
+
+from mpo_jax.cli.console import printable, table
+from mpo_jax.cli.main import COMMANDS, run
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help_with_an_example(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        run([command, "--help"])
+    assert "\nmpo-jax " in capsys.readouterr().out
+
+
+def test_a_bad_setting_is_refused_before_any_heavy_import():
+    script = (
+        "import sys; from mpo_jax.cli.main import run\n"
+        "assert run(['--config=sparse', '--config.train.batch=1']) == 2\n"
+        "print({'jax', 'tensorflow_datasets', 'sklearn', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_an_unknown_command_lists_the_known(capsys):
+    assert run(["predcit"]) == 2
+    assert "choose from train, prepare" in capsys.readouterr().err
+
+
+def test_names_cannot_act_on_the_terminal_or_break_a_table():
+    assert printable("a\x1b[2J\nb") == r"a\x1b[2J\nb"
+    assert table([["森", 1], ["city", 22]]) == "森     1\ncity  22"

@@ -1,0 +1,74 @@
+from pathlib import Path
+
+import pytest
+
+from mpo_jax import InputError, get_config
+from mpo_jax.experiment.config import Experiment, shipped_configs
+from mpo_jax.storage import write_json
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+def test_shipped_configs_are_valid_and_come_back_from_a_run(name):
+    experiment = Experiment.of(name)
+    write_json(Path("config.json"), experiment.to_dict())
+    assert experiment.name == name
+    assert Experiment.of("config.json") == experiment == Experiment.of(f"configs/{name}.py")
+
+
+@pytest.mark.parametrize(("size", "shape"), [("sparse", (32, 384)), ("dense", (192, 576))])
+def test_mpo_configs_have_the_papers_settings(size, shape):
+    for name, optimizer in ((size, "adamw"), (f"{size}_paper", "adam_l2")):
+        config = get_config(name)
+        train = config.train
+        assert (config.model.name, config.data.shape, train.optimizer) == ("cnn", shape, optimizer)
+        assert (train.learning_rate, train.weight_decay) == (1e-4, 5e-4)
+        assert (train.batch_size, train.patience, train.augment) == (64, 10, True)
+
+
+@pytest.mark.parametrize("text", ["16,48", "16x48", "(16, 48)", "[16,48]", (16, 48)])
+def test_a_tuple_can_be_typed_in_any_usual_way(text):
+    assert get_config("demo", {"data.shape": text}).data.shape == (16, 48)
+
+
+def test_each_model_reads_its_papers_channels_unless_told():
+    def channels(changes):
+        return Experiment.of(get_config("sim_sparse", changes)).data.channels
+
+    assert channels({}) == channels({"model.name": "lbp", "data.channels": "depth"}) == ("depth",)
+    assert channels({"model.name": "lbp"}) == ("depth", "reflectance")
+
+
+def test_another_network_brings_its_training_but_keeps_what_was_set():
+    train = get_config("sparse_paper", {"model.name": "pano", "train.max_epochs": "3"}).train
+    assert (train.schedule, train.optimizer, train.max_epochs) == ("cosine", "adam_l2", 3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"train.learning_rat": 1}, "no setting train.learning_rat; did you mean train.learning_r"),
+        ({"batch_size": 1}, "did you mean train.batch_size"),
+        ({"train.batch_size": "1.5"}, "train.batch_size must be a whole number"),
+        ({"train.batch_size": 0}, "at least 1"),
+        ({"train.learning_rate": "nan"}, "train.learning_rate must be"),
+        ({"model.name": "resnet"}, "choose from cnn, vgg11, pano, spin"),
+        ({"model.name": "ltp_ni", "data.channels": "depth"}, "reads depth and reflectance"),
+        ({"model.without": "wrap"}, "cnn can do without nothing"),
+        ({"model.name": "vgg11", "data.shape": "16,64"}, "32,32 or more"),
+        ({"data.path": "scans"}, "simulates its scans"),
+    ],
+)
+def test_a_bad_setting_is_named(changes, message):
+    with pytest.raises(InputError, match=message):
+        Experiment.of(get_config("demo", changes))
+
+
+def test_a_users_config_file_is_run_and_its_faults_are_named():
+    source = "import mpo_jax\ndef get_config():\n  c = mpo_jax.get_config('demo')\n  c.{} = 7\n  return c"
+    Path("mine.py").write_text(source.format("seed"))
+    assert (get_config("mine.py").seed, get_config("mine.py").name) == (7, "mine")
+    Path("mine.py").write_text(source.format("sed"))
+    with pytest.raises(InputError, match=r"mine\.py: .*sed"):
+        get_config("mine.py")
+    with pytest.raises(InputError, match="no such config; choose from"):
+        get_config("elsewhere/demo.py")

@@ -1,0 +1,136 @@
+import csv
+import json
+import shutil
+import statistics
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mpo_jax
+from mpo_jax.cli.main import run
+from mpo_jax.data.simulated_source import simulated_source
+from mpo_jax.experiment.config import Experiment
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*simulated")
+
+
+def predictions(folder):
+    with Path(folder, "predictions.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_all_folds_test_each_scan_once_and_equal_a_fold_alone(tiny, history):
+    results = mpo_jax.train(tiny(), "all", fold="all")
+    tested = [predictions(f"all/fold_{k}") for k in range(4)]
+    rates = [100 * statistics.mean(r["label"] == r["predicted"] for r in rows) for rows in tested]
+
+    sources = [row["source"] for rows in tested for row in rows]
+    assert len(set(sources)) == len(sources) == 72
+    assert [{row["set"] for row in rows} for rows in tested] == [{f"set0{k}"} for k in (1, 2, 3, 4)]
+    assert [fold["ccr"] for fold in results["folds"]] == pytest.approx(rates)
+    assert results["ccr_mean"] == pytest.approx(statistics.mean(rates))
+    assert results["ccr_std"] == pytest.approx(statistics.pstdev(rates))
+    assert {(fold["train_scans"], fold["epochs"]) for fold in results["folds"]} == {(36, 3)}
+    stored = json.loads(Path("all/results.json").read_text())
+    assert (stored["format"], stored["simulated"], stored["published"]) == (1, True, None)
+    assert stored["folds"] == results["folds"]
+    assert b"validation/loss" in next(Path("all/fold_0").glob("events.out.*")).read_bytes()
+
+    mpo_jax.train(tiny(), "alone", fold=2)
+    assert history("alone/fold_2") == history("all/fold_2")
+    assert predictions("alone/fold_2") == tested[2]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"model.name": "pano", "data.channels": "depth,reflectance", "train.max_epochs": 1},
+        {"model.name": "ltp_ni"},
+        {"model.name": "spin"},
+    ],
+    ids=["cnn", "pano", "ltp_ni", "spin"],
+)
+def test_a_loaded_model_repeats_its_test_predictions_from_the_points(tiny, changes):
+    mpo_jax.train(tiny(changes), "run", fold=1)
+    model, rows = mpo_jax.load("run"), {row["source"]: row for row in predictions("run/fold_1")}
+    source = simulated_source(Experiment.of(tiny()).data)
+    for index in (1, 5, 21):
+        (scan,) = next(source.jobs(index)).scans()
+        prediction = model.predict(scan, check=False)
+        wanted = [float(rows[scan.source][f"p_{name}"]) for name in model.categories]
+        assert prediction.label == rows[scan.source]["predicted"]
+        np.testing.assert_allclose(prediction.probabilities, wanted, atol=1e-3)
+
+
+def test_the_final_model_trains_on_all_but_one_set_and_is_the_one_that_loads(tiny):
+    mpo_jax.train(tiny(), "run", fold=3)
+    assert mpo_jax.load("run").fold == 3
+    results = mpo_jax.train(tiny(), "run", fold="final")
+    assert (results["final"]["train_scans"], len(results["folds"])) == (54, 1)
+    shutil.copytree("run/fold_3", "copy")
+    assert (mpo_jax.load("run").fold, mpo_jax.load("copy").fold) == ("final", 3)
+
+
+def test_a_sweep_never_overwrites_another_run(tiny):
+    first = mpo_jax.train(tiny())
+    before = Path(first["workdir"], "fold_0/model.npz").stat().st_mtime_ns
+    assert mpo_jax.train(tiny({"train.learning_rate": 0.01}))["workdir"] != first["workdir"]
+    with pytest.raises(mpo_jax.InputError, match="seed is 0 there and 1 here"):
+        mpo_jax.train(tiny({"seed": 1}), first["workdir"])
+    assert mpo_jax.train(tiny()) == first
+    assert Path(first["workdir"], "fold_0/model.npz").stat().st_mtime_ns == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--fold=4"], "fold 4 is out of range; choose 0 to 3"),
+        (["--fold=-1"], "fold -1 is out of range"),
+        (["--fold=one"], "fold cannot be 'one'"),
+        (["--fodl=0"], "no flag --fodl; did you mean --fold?"),
+        (["--config.train.max_epoch=1"], "did you mean train.max_epochs?"),
+        (["--config.seed"], "--config.seed needs a value"),
+        (["--config.data.sets=2"], "category 'coast' has too few sets"),
+        (["--config.train.learning_rate=1e30", "--fold=all"], "the loss is not finite"),
+        (["--processes=2"], "--coordinator"),
+    ],
+)
+def test_bad_input_gets_one_line(tiny_flags, capsys, flags, message):
+    assert run([*tiny_flags, *flags]) == 2
+    out, err = capsys.readouterr()
+    assert not out
+    assert err.count("error: ") == 1
+    assert message in err.splitlines()[-1]
+
+
+def test_mpo_is_never_replaced_by_simulated_data(capsys):
+    assert run(["--config=sparse"]) == 2
+    assert "Kyushu University" in capsys.readouterr().err
+    assert not Path("runs").exists()
+
+
+def test_published_figures_stand_beside_mpo_alone(tiny_flags, capsys):
+    assert run(["simulate", *tiny_flags, "--output=raw", "--layout=sparse_npy"]) == 0
+    shared = [flag for flag in tiny_flags if "shape" in flag or "train." in flag]
+    command = ["--config=sparse", "--config.data.path=raw", *shared]
+    assert run(command) == 0
+    printed = capsys.readouterr().out
+    assert "SIMULATED" in printed
+    assert "94.31" not in printed
+
+    Path("raw/SIMULATED.txt").unlink()
+    assert run(command) == 0
+    out, err = capsys.readouterr()
+    assert "(published: 94.31% +/- 2.58)" in out
+    assert "86.84" in out
+    assert "differ from Table II" in err
+
+
+def test_the_job_runs_on_real_scans_from_six_sensors(real_scans):
+    config = mpo_jax.get_config("folder", {"data.path": real_scans / "places"})
+    config.train.max_epochs = 2
+    results = mpo_jax.train(config, "run", fold="all")
+    assert results["categories"] == ["forest", "residential", "urban"]
+    assert (np.sum(results["confusion_counts"]), results["simulated"]) == (11, False)

@@ -1,0 +1,142 @@
+import dataclasses
+
+import flax.linen as nn
+import jax
+import numpy as np
+import pytest
+
+from mpo_jax.data.dataset import aligned_images
+from mpo_jax.errors import InputError
+from mpo_jax.training.batches import Feed
+from mpo_jax.training.network import Trainer, Training, learning_rates
+from mpo_jax.training.settings import TrainSettings
+
+RNG = np.random.default_rng(0)
+LABELS = np.arange(30) % 3
+IMAGES = (RNG.random((30, 3, 4, 1)) + np.eye(3)[LABELS][..., None, None]).astype(np.float32)
+ROWS = np.arange(30)
+
+
+class Linear(nn.Module):
+    categories: int = 3
+
+    @nn.compact
+    def __call__(self, x, train=False):
+        return nn.Dense(3, use_bias=False, name="dense")(x.reshape(len(x), -1))
+
+
+@pytest.fixture(autouse=True)
+def _exact_products():
+    with jax.default_matmul_precision("highest"):
+        yield
+
+
+def trainer(stream=False, **settings):
+    return Trainer(Linear(), TrainSettings(**settings), Feed(IMAGES, LABELS, stream=stream))
+
+
+def kernel(variables):
+    return np.array(variables["params"]["dense"]["kernel"], np.float64)
+
+
+def loss_and_gradient(weights, rows):
+    x = IMAGES[rows].reshape(len(rows), -1)
+    p = np.exp(x @ weights)
+    p /= p.sum(axis=1, keepdims=True)
+    truth = np.eye(3)[LABELS[rows]]
+    return -np.log(p[truth > 0]).mean(), x.T @ (p - truth) / len(rows)
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "adam_l2", "sgd"])
+def test_steps_follow_the_optimizers_formula(optimizer):
+    """The batch of 30 is padded from 23 scans, and the padding must not count."""
+    rate, decay, rows = 0.01, 0.3, ROWS[:23]
+    subject = trainer(
+        optimizer=optimizer, learning_rate=rate, weight_decay=decay, max_epochs=3, augment=False
+    )
+    start = subject.start()
+    weights, mean, square = kernel(start.best), 0, 0
+    for t, training in enumerate(subject.epochs(start, rows, ROWS[23:]), 1):
+        loss, gradient = loss_and_gradient(weights, rows)
+        gradient += decay * weights * (optimizer != "adamw")
+        if optimizer == "sgd":
+            step = mean = 0.9 * mean + gradient
+        else:
+            mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
+            step = mean / (1 - 0.9**t) / (np.sqrt(square / (1 - 0.999**t)) + 1e-8)
+        weights = weights - rate * (step + decay * weights * (optimizer == "adamw"))
+        np.testing.assert_allclose(kernel(training.state.variables), weights, atol=2e-6)
+        assert training.history[-1]["train_loss"] == pytest.approx(loss, abs=1e-5)
+        held_out = loss_and_gradient(weights, ROWS[23:])[0]
+        assert training.history[-1]["validation_loss"] == pytest.approx(held_out, abs=1e-5)
+    assert t == 3
+
+
+@pytest.mark.parametrize("batch_size", [1, 7, 64])
+def test_every_scan_is_scored_once_whatever_the_batch_size(batch_size):
+    subject, rows = trainer(batch_size=batch_size), RNG.permutation(30)[:19]
+    variables = subject.start().best
+    wanted = IMAGES[rows].reshape(19, -1) @ kernel(variables)
+    np.testing.assert_allclose(subject.scores(variables, rows), wanted, atol=1e-5)
+
+
+def test_early_stopping_keeps_the_best_weights():
+    wrong = np.where(ROWS < 20, LABELS, (LABELS + 1) % 3)  # So learning soon hurts validation.
+    settings = TrainSettings(learning_rate=0.1, patience=4)
+    subject = Trainer(Linear(), settings, Feed(IMAGES, wrong))
+    seen = [
+        (training, kernel(training.state.variables))
+        for training in subject.epochs(subject.start(), ROWS[:20], ROWS[20:])
+    ]
+    last = seen[-1][0]
+    best = np.argmin([record["validation_loss"] for record in last.history])
+    assert len(seen) == best + 1 + 4
+    np.testing.assert_array_equal(kernel(last.best), seen[best][1])
+
+
+def test_a_schedule_runs_to_its_end_and_keeps_the_last_weights():
+    settings = TrainSettings(schedule="cosine", learning_rate=2.0, max_epochs=20, patience=1)
+    rising = Training(None, None, tuple({"validation_loss": n} for n in range(19)))
+    assert (rising.is_over(settings), rising.best_epoch(settings)) == (False, 19)
+    rates = learning_rates(settings, np.array([0, 0.025, 0.5, 1]))
+    np.testing.assert_allclose(rates, [0, 0.9985, 1, 0], atol=1e-4)
+
+
+def test_streamed_data_trains_as_resident_data_does(monkeypatch):
+    for name in ("_VALUES_A_CALL_ON_CPU", "_VALUES_A_CALL_STREAMED"):
+        monkeypatch.setattr(f"mpo_jax.training.batches.{name}", 100)
+    ends = []
+    for stream in (False, True):
+        subject = trainer(stream, batch_size=4, max_epochs=8, learning_rate=0.05)
+        *_, last = subject.epochs(subject.start(), ROWS[:21], ROWS[21:])
+        assert last.history[-1]["validation_ccr"] == 100
+        ends.append(kernel(last.best))
+    np.testing.assert_allclose(*ends, atol=1e-6)
+
+
+def test_mixed_precision_keeps_float32_weights_and_learns_alike():
+    ends = []
+    for precision in ("float32", "bfloat16"):
+        subject = trainer(precision=precision, max_epochs=10, learning_rate=0.02)
+        *_, last = subject.epochs(subject.start(), ROWS[:21], ROWS[21:])
+        assert last.best["params"]["dense"]["kernel"].dtype == np.float32
+        ends.append(kernel(last.best))
+    assert 0 < np.abs(ends[0] - ends[1]).max() < 0.02
+
+
+def test_a_loss_that_is_not_finite_names_the_remedy():
+    subject = trainer(learning_rate=1e38)
+    with pytest.raises(InputError, match=r"not finite in epoch \d+; lower train.learning_rate"):
+        list(subject.epochs(subject.start(), ROWS[:20], ROWS[20:]))
+
+
+def test_another_seed_gives_another_training():
+    one = trainer()
+    other = dataclasses.replace(one, seed=1)
+    assert not np.allclose(kernel(one.start().best), kernel(other.start().best))
+
+
+def test_a_cpu_holds_one_copy_of_the_data():
+    images = aligned_images((4, 8, 8, 1))
+    placed, _ = next(Feed(images, np.zeros(4), jax.devices("cpu")[:1]).batches(ROWS[:4], 2))
+    assert placed.unsafe_buffer_pointer() == images.ctypes.data
