@@ -31,7 +31,8 @@ def check_sweep(scan: Scan, mount: Mount | None = None) -> None:
     if len(scan.xyz) == 0:
         raise PartialSweep(f"{scan.source}: has no returns; check the sensor and the export")
     xyz = mount.centre(scan.xyz)
-    picked = xyz.take((_spread() * len(xyz)).astype(np.intp), 0) if len(xyz) > SAMPLE else xyz
+    picks = (_spread() * len(xyz)).astype(np.intp)
+    picked = np.stack([axis[picks] for axis in xyz.T]).T if len(xyz) > SAMPLE else xyz
     sample = _points(picked)
     level = _points(mount.level(picked)) if mount.turned else sample
     if cause := _wrong_place_or_unit(sample):

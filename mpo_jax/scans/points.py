@@ -54,7 +54,7 @@ def scan_from_columns(
     check_points(columns[0].size)
     if columns[0].ndim == 2:
         shape = columns[0].shape
-    if len(columns) > 3 and columns[3].size and np.isnan(columns[3]).all():
+    if len(columns) > 3 and columns[3].size and _all_nan(columns[3]):
         columns = columns[:3]
     returns, scan = find_returns(columns)
     grid = None
@@ -63,20 +63,26 @@ def scan_from_columns(
     return Scan(scan.xyz, scan.intensity, grid, source=source)
 
 
+def _all_nan(values: np.ndarray) -> bool:
+    return bool(np.isnan(values.flat[0]) and np.isnan(values).all())
+
+
 def find_returns(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, Scan]:
     """Which points are finite and not 0 0 0, as a flat mask, and those points."""
+    planes = np.empty((len(columns), columns[0].size), np.float32)
     with np.errstate(over="ignore", invalid="ignore"):
-        x, y, z, *rest = (
-            np.ascontiguousarray(column, np.float32).reshape(-1) for column in columns
-        )
-    returns = np.isfinite(x) & np.isfinite(y) & np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0))
-    xyz = np.empty((np.count_nonzero(returns), 3), np.float32)
-    for axis, values in enumerate((x, y, z)):
-        xyz[:, axis] = values[returns]
-    intensity = rest[0][returns] if rest else None
-    if intensity is not None:
-        intensity[~np.isfinite(intensity)] = 0
-    return returns, Scan(xyz, intensity)
+        for plane, column in zip(planes, columns, strict=True):
+            plane.reshape(column.shape)[...] = column
+    finite = np.isfinite(planes)
+    returns = finite[:3].all(axis=0) & (planes[:3] != 0).any(axis=0)
+    if not finite[3:].all():
+        planes[3, ~finite[3]] = 0
+    count = np.count_nonzero(returns)
+    if count < len(returns):
+        every, planes = planes, np.empty((len(planes), count), np.float32)
+        for plane, values in zip(planes, every, strict=True):
+            plane[:] = values[returns]
+    return returns, Scan(planes[:3].T, planes[3] if len(planes) > 3 else None)
 
 
 def holds_points(shape: tuple[int, ...]) -> bool:
@@ -102,11 +108,12 @@ def _channels(array: np.ndarray) -> list[int]:
     channels = list(range(array.shape[-1]))
     if array.dtype.kind == "f" and len(channels) > 3:
         points = array.reshape(-1, len(channels))
-        sample = points[:: len(points) // 256 + 1, :4].astype(np.float64)
-        for channel in (0, 3):
-            ranged = sample[(sample[:, channel] > 0) & (np.abs(sample) < 1e9).all(axis=1)]
-            lengths = np.linalg.norm(np.delete(ranged, channel, axis=1), axis=1)
-            if len(ranged) > 10 and np.allclose(ranged[:, channel], lengths, rtol=1e-3):
+        sample = points[:: len(points) // 256 + 1, :4].T.astype(np.float64, order="C")
+        sample = sample.compress((np.abs(sample) < 1e9).all(axis=0), axis=1)
+        for channel, others in ((0, sample[1:]), (3, sample[:3])):
+            ranges, lengths = sample[channel], np.sqrt((others * others).sum(axis=0))
+            agrees = (np.abs(ranges - lengths) <= 1e-3 * lengths)[ranges > 0]
+            if len(agrees) > 10 and agrees.all():
                 channels.remove(channel)
                 break
     return channels[:4]

@@ -48,7 +48,7 @@ def _read_grid(file: IO[bytes], rows: int, columns: int) -> Scan:
     """Keeps each block's returns while it is in the cache, so that all cells are never held."""
     count = rows * columns
     check_rows(file, count, min(_ROW_WIDTHS))
-    xyz, intensity = np.empty((count, 3), np.float32), np.empty(count, np.float32)
+    xyz, intensity = np.empty((3, count), np.float32).T, np.empty(count, np.float32)
     cells = np.empty(count, np.int32)
     end = 0
     for first, block in row_blocks(file, count, _ROW_WIDTHS, keep=range(4)):

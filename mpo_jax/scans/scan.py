@@ -23,7 +23,7 @@ class Scan:
     """The returns of one sweep, in the sensor's frame: x forward, y left, z up.
 
     Attributes:
-      xyz: (N, 3) float32 metres; finite, and never 0 0 0.
+      xyz: (N, 3) float32 metres; finite, and never 0 0 0. Readers store it column by column.
       intensity: (N,) float32 on the file's own scale, or None.
       grid: The cell of each return if the scan is organized, else None.
       time: Seconds since the Unix epoch, for a sweep of a recording.
