@@ -20,7 +20,7 @@ from benchmarks.torch_predict import classify
 from mpo_jax.categories import CATEGORIES
 from mpo_jax.geometry.coverage import Coverage
 from mpo_jax.geometry.sensors import get_sensor
-from mpo_jax.geometry.view import make_view
+from mpo_jax.geometry.view import View, make_view
 from mpo_jax.models.settings import ModelSettings
 from mpo_jax.runs.classifiers import NetworkClassifier
 from mpo_jax.runs.model import Model, load
@@ -29,15 +29,27 @@ from mpo_jax.simulation.drives import simulate_scan
 ROUNDS, BURST = 20, 25
 
 
-def untrained(sensor: str, folder: Path) -> Model:
-    """The paper's CNN, saved and loaded. Its speed does not depend on its weights."""
-    settings, view = ModelSettings(), make_view(sensor, SHAPE, blend_holes=True)
-    network, channels = settings.network(len(CATEGORIES), view), ("depth",)
+def untrained(name: str, view: View, folder: Path) -> Model:
+    """A network, saved and loaded. Its speed does not depend on its weights."""
+    settings, channels = ModelSettings(name), ("depth",)
+    network, inputs = settings.network(len(CATEGORIES), view), settings.inputs(channels)
     variables = jax.jit(network.init)(jax.random.key(0), np.zeros((1, *SHAPE, 1), np.float32))
-    classifier = NetworkClassifier(network, dict(variables), channels, 1.0, np.zeros(1))
+    classifier = NetworkClassifier(network, dict(variables), inputs, 1.0, np.zeros(1))
     coverage = Coverage(0.5, 3.0, 15.0, False)
     Model(settings, CATEGORIES, channels, view, coverage, classifier, False, 0, 1).save(folder)
     return load(folder)
+
+
+def papers_cnn(sensor: str, folder: Path) -> Model:
+    """With MPO's preprocessing."""
+    return untrained("cnn", make_view(sensor, SHAPE, blend_holes=True), folder)
+
+
+def default_pano(sensor: str, folder: Path) -> Model:
+    """As the `folder` config makes it: the sensor is worked out from each scan."""
+    top, *_, bottom = get_sensor(sensor).elevations
+    view = make_view("auto", SHAPE, elevations=(top, bottom), max_range=100)
+    return untrained("pano", view, folder)
 
 
 def street(sensor: str) -> np.ndarray:
@@ -62,7 +74,8 @@ def latencies(work: Mapping[str, Callable[[], object]]) -> dict[str, list[float]
 
 def points_to_category(sensor: str, folder: Path) -> None:
     """One array at a time, as in a robot's loop."""
-    model, points = untrained(sensor, folder), street(sensor)
+    model, points = papers_cnn(sensor, folder), street(sensor)
+    pano = default_pano(sensor, folder)
     network = from_flax(model.network.variables, SHAPE).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     peer = functools.partial(classify, network, points, get_sensor(sensor))
     seconds = latencies(
@@ -71,6 +84,7 @@ def points_to_category(sensor: str, folder: Path) -> None:
             "mpo-jax, smoothed": functools.partial(model.stream().update, points),
             "NumPy range image + PyTorch": functools.partial(peer, with_points=True),
             "NumPy, depth and reflectance alone + PyTorch": peer,
+            "mpo-jax with the pano network": functools.partial(pano.predict, points),
         }
     )
     for percentile in (50, 99):
@@ -80,7 +94,7 @@ def points_to_category(sensor: str, folder: Path) -> None:
 
 def start_up(folder: Path) -> None:
     """Whole processes. The warm-up of each compiles its bytecode, and fills JAX's cache."""
-    model, scan, weights = untrained("hdl32e", folder), folder / "scan.bin", folder / "weights.pt"
+    model, scan, weights = papers_cnn("hdl32e", folder), folder / "scan.bin", folder / "weights.pt"
     street("hdl32e").tofile(scan)
     torch.save(from_flax(model.network.variables, SHAPE).state_dict(), weights)
     usual = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-CHUNK = 1 << 15
+CHUNK = 1 << 12  # Points that are projected at a time, so that the steps stay in the cache.
 SAMPLE = 2048
 
 # Metres above the origin at which the upper and the lower beams start. Seen from the origin, the
@@ -66,7 +66,8 @@ class Cloud:
     """A scan in whole chunks, and a sample of it that does not depend on the points' order.
 
     Attributes:
-      planes: (4, M) float32 rows of x, y, z and room for intensity, padded with zeros.
+      planes: (4, M) float32 rows of x, y, z and room for intensity. Zeros fill the last chunk,
+        and what follows it is never touched.
       points: The points without the padding.
       picks: Indices of the sample.
       sample: About `SAMPLE` points.
@@ -78,16 +79,21 @@ class Cloud:
     sample: Points
 
 
+def capacity(count: int) -> int:
+    """The buffer size for so many points or cells. The smallest holds 128 x 2048."""
+    return max(1 << 18, 1 << (count - 1).bit_length())
+
+
 def make_cloud(xyz: np.ndarray) -> Cloud:
     """Lays out (N, 3) points."""
     count = len(xyz)
-    size = 4 * CHUNK * max(1, -(-count // CHUNK))
+    size = 4 * capacity(count)
     # JAX reads an array in place only if it starts at a multiple of 64 bytes.
     memory = np.empty(size + 16, np.float32)
     start = -memory.ctypes.data % 64 // 4
     planes = memory[start : start + size].reshape(4, -1)
     planes[:3, :count] = xyz.T
-    planes[:, count:] = 0
+    planes[:, count : count + CHUNK] = 0
     x, y, z = planes[:3, :count]
     points = Points(x, y, z, np.sqrt(x * x + y * y))
     # A hash of its coordinates decides whether a point is in the sample.

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from mpo_jax.errors import InputError
 from mpo_jax.geometry import raster
 from mpo_jax.geometry.beams import row_edges, row_positions
-from mpo_jax.geometry.cloud import CHUNK, Cloud
+from mpo_jax.geometry.cloud import CHUNK, Cloud, capacity
 from mpo_jax.geometry.intensity import full_scale
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.panorama import Panorama
@@ -56,6 +56,11 @@ def project(
 
 def to_panorama(scan: Scan, view: View) -> Panorama:
     """The panorama of a scan under a view, as NumPy arrays. Threads may call it side by side."""
+    return start_panorama(scan, view)()
+
+
+def start_panorama(scan: Scan, view: View) -> Callable[[], Panorama]:
+    """Sets JAX to work in the background, and returns a function that waits for the panorama."""
     cloud, layout, mount = survey_mounted(scan, view.mount, view.expected())
     _check_layout(scan, layout, view)
     sensor = layout.profile()
@@ -63,26 +68,35 @@ def to_panorama(scan: Scan, view: View) -> Panorama:
     sampling = plan_sampling(layout, view, mount)
     scale = full_scale(scan.intensity, cloud.picks, sensor.intensity_max)
     _add_intensity(cloud, scan.intensity, mount)
-    settings = _settings(layout, sampling, mount, (sensor.min_range, max_range, scale or 1.0))
+    scales = sensor.min_range, max_range, scale or 1.0
     with jax.enable_x64(True):
-        grid = _rasterize(cloud, layout, settings)
+        rendered, kept = raster.render(
+            cloud.planes,
+            _padded_cells(cloud, layout),
+            _settings(cloud, layout, sampling, mount, scales),
+            _row_table(tuple(layout.beams.tolist()))[1],
+            view.shape and (sampling.row, sampling.column),
+            size=capacity(len(layout.beams) * layout.columns),
+            blend_holes=view.blend_holes,
+        )
+
+    def finish() -> Panorama:
+        images = [np.asarray(image) for image in rendered]
         if view.shape is None:
-            flat = raster.own_grid(grid, settings)
-            images = [sampling.pick(np.asarray(values), layout) for values in flat]
-        else:
-            resized = raster.resize(grid, settings, sampling.row, sampling.column, view.blend_holes)
-            images = [np.asarray(values) for values in resized]
-    depth, reflectance, blocked = images
-    depth = depth * sampling.in_view
-    return Panorama(
-        depth=depth,
-        reflectance=reflectance * sampling.in_view if scale else None,
-        mask=depth > 0,
-        observed=(sampling.in_view & ~blocked) | (depth > 0),
-        elevations=sampling.elevations.astype(np.float32),
-        max_range=max_range,
-        dropped=len(scan.xyz) - int(grid.kept),
-    )
+            images = [sampling.pick(image, layout) for image in images]
+        depth, reflectance, blocked = images
+        depth = depth * sampling.in_view
+        return Panorama(
+            depth=depth,
+            reflectance=reflectance * sampling.in_view if scale else None,
+            mask=depth > 0,
+            observed=(sampling.in_view & ~blocked) | (depth > 0),
+            elevations=sampling.elevations.astype(np.float32),
+            max_range=max_range,
+            dropped=len(scan.xyz) - int(np.asarray(kept)),
+        )
+
+    return finish
 
 
 def _check_layout(scan: Scan, layout: Layout, view: View) -> None:
@@ -109,10 +123,11 @@ def _add_intensity(cloud: Cloud, intensity: np.ndarray | None, mount: Mount) -> 
 
 
 def _settings(
-    layout: Layout, sampling: Sampling, mount: Mount, scales: tuple[float, float, float]
+    cloud: Cloud, layout: Layout, sampling: Sampling, mount: Mount, scales: tuple[float, ...]
 ) -> np.ndarray:
     settings = raster.Settings._make(
         [
+            -(-len(cloud.points) // CHUNK),
             len(layout.beams),
             layout.columns,
             *_row_table(tuple(layout.beams.tolist()))[0],
@@ -140,15 +155,9 @@ def _row_table(elevations: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
     return edges, row_positions(degrees, beams).astype(np.float32)
 
 
-def _rasterize(cloud: Cloud, layout: Layout, settings: np.ndarray) -> raster.Raster:
-    _, row_table = _row_table(tuple(layout.beams.tolist()))
-    size = cloud.planes.shape[1]
-    cells = layout.cells
-    if cells is not None:
-        cells = np.concatenate([cells, np.zeros(size - len(cells), np.int32)], dtype=np.int32)
-    grid = raster.empty_raster(raster.capacity(len(layout.beams) * layout.columns))
-    for start in range(0, size, CHUNK):
-        chunk = slice(start, start + CHUNK)
-        known = None if cells is None else cells[chunk]
-        grid = raster.add_points(grid, tuple(cloud.planes[:, chunk]), settings, row_table, known)
-    return grid
+def _padded_cells(cloud: Cloud, layout: Layout) -> np.ndarray | None:
+    if layout.cells is None:
+        return None
+    cells = np.zeros(cloud.planes.shape[1], np.int32)
+    cells[: len(layout.cells)] = layout.cells
+    return cells

@@ -1,7 +1,7 @@
 """Projection and resizing as pure JAX functions.
 
-The sensor's own grid lives in a flat buffer. Its rows and columns are run-time values and points
-arrive in chunks of one size, so a new scan or sensor compiles nothing. Call these functions under
+The points and the sensor's own grid lie in buffers of a few fixed sizes. How much of each is in use
+is a run-time value, so a new scan or sensor compiles nothing. Call `render` under
 `jax.enable_x64()`: a cell packs range and reflectance into one 64-bit integer.
 """
 
@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mpo_jax.geometry.cloud import LOWER_SLOPE
+from mpo_jax.geometry.cloud import CHUNK, LOWER_SLOPE
 
 TABLE = 2048
 BODY = np.finfo(np.float32).min  # The intensity that marks a point on the vehicle.
@@ -39,7 +39,6 @@ SMALL_LOOPS = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_prefer_vector_width": 512,
 }
-_jit = functools.partial(jax.jit, compiler_options=SMALL_LOOPS)
 
 
 class Raster(NamedTuple):
@@ -59,6 +58,7 @@ class Raster(NamedTuple):
 class Settings(NamedTuple):
     """The numbers that describe a grid. They travel as one float32 array, which is quicker."""
 
+    chunks: Any  # How many hold points.
     rows: Any
     columns: Any
     top: Any  # The field of view's edges, as z / (|z| + horizontal distance).
@@ -78,36 +78,57 @@ class Settings(NamedTuple):
     lowest: Any
 
 
-def capacity(cells: int) -> int:
-    """The buffer size for a grid. The smallest holds 128 x 2048."""
-    return max(1 << 18, 1 << (cells - 1).bit_length())
-
-
-@_jit(static_argnums=0)
-def empty_raster(size: int) -> Raster:
-    """A grid without points."""
-    return Raster(jnp.full(size, _EMPTY), jnp.zeros(size, jnp.uint32), jnp.zeros((), jnp.int32))
-
-
-@_jit(donate_argnums=0)
-def add_points(
-    raster: Raster,
-    points: tuple[jax.Array, ...],
+@functools.partial(jax.jit, static_argnames=("size", "blend_holes"), compiler_options=SMALL_LOOPS)
+def render(
+    planes: jax.Array,
+    cells: jax.Array | None,
     settings: jax.Array,
     row_table: jax.Array,
-    cells: jax.Array | None = None,
-) -> Raster:
-    """Keeps the nearest point of each cell; of equally near ones, the darkest.
+    pixels: tuple[jax.Array, jax.Array] | None,
+    *,
+    size: int,
+    blend_holes: bool,
+) -> tuple[tuple[jax.Array, ...], jax.Array]:
+    """Images of depth, reflectance and whether the vehicle is in the way, and the points kept.
 
     Args:
-      raster: The grid so far.
-      points: x, y, z and intensity, each (N,) float32. Padding is zeros.
+      planes: (4, M) float32 rows of x, y, z and intensity. Zeros fill the last chunk in use.
+      cells: (M,) each point's cell, if the scan is organized.
       settings: The fields of `Settings`.
       row_table: (TABLE,) fractional rows at even steps from the top edge to the bottom one.
-      cells: (N,) each point's cell, if the scan is organized.
+      pixels: Fractional rows and columns of the own grid, 2-D, which broadcast to the images'
+        shape. None gives the own grid itself, row by row, as (size,).
+      size: The own grid's buffer.
+      blend_holes: Whether "no return" counts as 0. If not, a pixel has a return when half its
+        weight has one, and the mean is of inverse depth, which is linear across a plane.
     """
-    x, y, z, intensity = points
     grid = Settings(*settings)
+
+    def add_chunk(number: jax.Array, raster: Raster) -> Raster:
+        start = number * CHUNK
+        # One slice of all four planes would keep XLA from vectorising the steps that follow.
+        points = [
+            jax.lax.dynamic_slice(planes, (jnp.int32(plane), start), (1, CHUNK))[0]
+            for plane in range(4)
+        ]
+        known = None if cells is None else jax.lax.dynamic_slice(cells, (start,), (CHUNK,))
+        return _add_points(raster, points, known, grid, row_table)
+
+    empty = Raster(jnp.full(size, _EMPTY), jnp.zeros(size, jnp.uint32), jnp.int32(0))
+    raster = jax.lax.fori_loop(jnp.int32(0), jnp.int32(grid.chunks), add_chunk, empty)
+    images = _resize(raster, grid, *pixels, blend_holes) if pixels else _own_grid(raster, grid)
+    return images, raster.kept
+
+
+def _add_points(
+    raster: Raster,
+    points: list[jax.Array],
+    cells: jax.Array | None,
+    grid: Settings,
+    row_table: jax.Array,
+) -> Raster:
+    """Keeps the nearest point of each cell; of equally near ones, the darkest."""
+    x, y, z, intensity = points
     ranges = jnp.sqrt(x * x + y * y + z * z)
     valid = (ranges >= grid.min_range) & (ranges > 0) & (ranges < _BEHIND_ALL)
     sides = None
@@ -130,51 +151,39 @@ def add_points(
     )
 
 
-@_jit
-def own_grid(raster: Raster, settings: jax.Array) -> tuple[jax.Array, ...]:
-    """Depth, reflectance and whether the vehicle is in the way, each (capacity,), row by row."""
-    grid = Settings(*settings)
+def _own_grid(raster: Raster, grid: Settings) -> tuple[jax.Array, ...]:
     rows, columns = _size(grid)
     cells = jnp.arange(len(raster.nearest), dtype=jnp.int32)
     row = jax.lax.div(cells, columns)
     return _read(raster, grid, jnp.minimum(row, rows - 1), cells - row * columns)
 
 
-@_jit(static_argnames="blend_holes")
-def resize(
-    raster: Raster, settings: jax.Array, row: jax.Array, column: jax.Array, blend_holes: bool
+def _resize(
+    raster: Raster, grid: Settings, row: jax.Array, column: jax.Array, blend_holes: bool
 ) -> tuple[jax.Array, ...]:
-    """Bilinear samples of the grid: depth, reflectance and whether the vehicle is in the way.
-
-    Args:
-      raster: The sensor's own grid.
-      settings: The fields of `Settings`.
-      row: Fractional rows, 2-D, which broadcast with `column` to the result's shape.
-      column: Fractional columns; they wrap round.
-      blend_holes: Whether "no return" counts as 0. If not, a pixel has a return when half its
-        weight has one, and the mean is of inverse depth, which is linear across a plane.
-    """
-    grid = Settings(*settings)
+    """Bilinear samples of the grid. Columns wrap round."""
     rows, columns = _size(grid)
-    # Two leading axes hold the four taps.
-    down, right = np.arange(2).reshape(2, 1, 1, 1), np.arange(2).reshape(2, 1, 1)
     row = jnp.clip(row, 0, grid.rows - 1)
     above, left = jnp.floor(row), jnp.floor(column)
-    weights = jnp.where(down, row - above, 1 - (row - above))
-    weights *= jnp.where(right, column - left, 1 - (column - left))
-    depth, reflectance, blocked = _read(
-        raster,
-        grid,
-        jnp.minimum((above + down).astype(jnp.int32), rows - 1),
-        _wrap((left + right).astype(jnp.int32), columns),
-    )
+    right = np.arange(2).reshape(2, 1, 1)  # A leading axis holds a row's two taps.
 
-    def blend(values: jax.Array) -> jax.Array:
-        taps = weights * values
-        return taps[0, 0] + taps[0, 1] + taps[1, 0] + taps[1, 1]
+    def add_row(down: jax.Array, sums: list[jax.Array]) -> list[jax.Array]:
+        weights = jnp.where(down, row - above, 1 - (row - above))
+        weights *= jnp.where(right, column - left, 1 - (column - left))
+        depth, reflectance, blocked = _read(
+            raster,
+            grid,
+            jnp.minimum(above.astype(jnp.int32) + down, rows - 1),
+            _wrap((left + right).astype(jnp.int32), columns),
+        )
+        measure = depth if blend_holes else jnp.where(depth > 0, 1 / depth, 0)
+        taps = (weights * values for values in (depth > 0, measure, reflectance, blocked))
+        return [total + tap[0] + tap[1] for total, tap in zip(sums, taps, strict=True)]
 
-    weight, reflectance, blocked = blend(depth > 0), blend(reflectance), blend(blocked)
-    depth = blend(depth if blend_holes else jnp.where(depth > 0, 1 / depth, 0))
+    # Where every pixel lies on a beam, the row below has no weight and is not read.
+    needed = 1 + jnp.any(row > above).astype(jnp.int32)
+    zeros = [jnp.zeros_like(row + column)] * 4
+    weight, depth, reflectance, blocked = jax.lax.fori_loop(jnp.int32(0), needed, add_row, zeros)
     if not blend_holes:
         depth = jnp.where(weight >= 0.5, weight / depth, 0)
         reflectance = jnp.where(weight >= 0.5, reflectance / weight, 0)

@@ -17,7 +17,7 @@ from mpo_jax.geometry.coverage import Coverage, check_coverage
 from mpo_jax.geometry.fitness import check_sweep
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.panorama import Panorama
-from mpo_jax.geometry.projection import to_panorama
+from mpo_jax.geometry.projection import start_panorama, to_panorama
 from mpo_jax.geometry.view import View
 from mpo_jax.models.settings import ModelSettings
 from mpo_jax.models.svm import Svm
@@ -29,6 +29,7 @@ from mpo_jax.scans.scan import Scan
 from mpo_jax.storage import read_arrays, read_json, write_arrays, write_json
 
 FORMAT = 1
+_ONE_SWEEP = 300_000  # Points. More may be a map, which is refused before any work is spent on it.
 
 ScanLike = Scan | np.ndarray | str | os.PathLike[str]
 
@@ -85,11 +86,18 @@ class Model:
     def project(self, scan: ScanLike, check: bool = True) -> Panorama:
         """The scan as this model sees it. With `check`, one that does not fit it is refused."""
         scan = _as_scan(scan)
-        if check:
+        if not check:
+            return to_panorama(scan, self.view)
+        if len(scan.xyz) > _ONE_SWEEP:
             check_sweep(scan, self.view.mount)
-        pano = to_panorama(scan, self.view)
-        if check:
-            check_coverage(self.classifier.picture(pano), self.coverage, scan.source)
+            pano = to_panorama(scan, self.view)
+        else:
+            try:
+                finish = start_panorama(scan, self.view)
+            finally:  # The check runs while JAX projects, and its refusal comes before any other.
+                check_sweep(scan, self.view.mount)
+            pano = finish()
+        check_coverage(self.classifier.picture(pano), self.coverage, scan.source)
         return pano
 
     def predict(self, scan: ScanLike, check: bool = True) -> Prediction:

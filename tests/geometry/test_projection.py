@@ -210,12 +210,10 @@ def test_tiny_and_degenerate_clouds_give_a_panorama(count, sensor):
 
 
 def test_new_sizes_and_sensors_compile_nothing(sweeps):
-    functions = raster.empty_raster, raster.add_points, raster.own_grid, raster.resize
-
     def compilations(sensor, columns):
         scan, _ = sweeps.yard(sensor, columns)
         project(scan), project(scan, shape=(32, 384))
-        return [function._cache_size() for function in functions]
+        return raster.render._cache_size()
 
     assert compilations("vlp16", 300) == compilations("os1-128", 2048) == compilations("vlp32c", 77)
 
