@@ -1,5 +1,6 @@
 """Packet captures of a spinning LiDAR, cut into sweeps."""
 
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -52,7 +53,7 @@ def read(path: Path, topic: str | None, stretch: Stretch) -> Iterator[Scan]:
     def packets() -> Iterator[Datagram]:
         return (d for d in read_datagrams(path, extra) if d.sender == sender and accepts(d.payload))
 
-    decoder = sensor or velodyne.Velodyne(path, (datagram.payload for datagram in packets()))
+    decoder = sensor or velodyne.Velodyne(path, _payloads_before_damage(packets()))
     start, end = stretch.bounds(first)
     for stamp, sweep in _sweeps(packets(), decoder, end):
         if stamp >= start:
@@ -65,15 +66,24 @@ def _choose_sender(
     """The time of the first datagram, and the one sensor to read."""
     first = None
     senders: dict[str, int] = {}
-    for stamp, sender, payload in itertools.islice(datagrams, _PROBED_DATAGRAMS):
-        first = stamp if first is None else first
-        if accepts(payload):
-            senders.setdefault(sender, stamp)
-        if senders and stamp - min(senders.values()) > _PROBED_NANOSECONDS:
-            break
+    try:
+        for stamp, sender, payload in itertools.islice(datagrams, _PROBED_DATAGRAMS):
+            first = stamp if first is None else first
+            if accepts(payload):
+                senders.setdefault(sender, stamp)
+            if senders and stamp - min(senders.values()) > _PROBED_NANOSECONDS:
+                break
+    except InputError:
+        if not senders:  # Else reading meets the damage again, after the sweeps before it.
+            raise
     if len(senders) > 1 and wanted not in senders:
         raise InputError(f"holds several sensors; choose one with --topic: {', '.join(senders)}")
     return first or 0, wanted if wanted in senders else next(iter(senders), None)
+
+
+def _payloads_before_damage(datagrams: Iterable[Datagram]) -> Iterator[bytes]:
+    with contextlib.suppress(InputError):
+        yield from (datagram.payload for datagram in datagrams)
 
 
 def _sweeps(

@@ -4,6 +4,7 @@ import struct
 import numpy as np
 import pytest
 
+from mpo_jax.errors import InputError
 from mpo_jax.scans.read import companions, read_scan, read_scans
 
 dpkt = pytest.importorskip("dpkt")
@@ -109,6 +110,17 @@ def test_an_hdl64e_needs_its_own_calibration(tmp_path, assert_refused):
     np.testing.assert_allclose(
         read_scan(path).xyz[:64, 2], 10 * np.sin(-np.arange(64) / 200), atol=1e-3
     )
+
+
+@pytest.mark.parametrize("name", ["a.pcap", "a.pcapng"])
+@pytest.mark.parametrize(("turns", "every"), [(2.5, 1), (2.3, 6), (8.5, 1)])
+def test_a_cut_capture_gives_its_whole_sweeps_first(tmp_path, write, name, turns, every):
+    whole = capture(tmp_path / name, list(hdl32e(turns))[::every]).read_bytes()
+    sweeps = read_scans(write(name, whole[:-100]))
+    for _ in range(int(turns)):
+        assert len(next(sweeps).xyz) == (150 // every + 1) * 384
+    with pytest.raises(InputError, match="truncated"):
+        next(sweeps)
 
 
 def test_damaged_and_foreign_captures_are_refused(tmp_path, write, assert_refused):
