@@ -2,6 +2,7 @@
 
 import os
 import re
+import zipfile
 from pathlib import Path
 
 from mpo_jax.errors import InputError
@@ -25,6 +26,8 @@ _SIDECAR = re.compile(
     r"|classes|splits?|predictions|results|time(stamp)?s|poses?|trajectory|calib(ration)?"
     r"|meta(data)?|info|gps|imu|odom(etry)?|checksums?|md5sums?|requirements)(?![a-z])"
 )
+# Arrays that mark an .npz as a result of `explain` or of `project`.
+_RESULTS = ({"maps_format.npy"}, {"depth.npy", "mask.npy", "max_range.npy", "dropped.npy"})
 _BAG_STORAGE = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
 
 StrPath = str | os.PathLike[str]
@@ -73,7 +76,7 @@ def find_scan_files(folder: StrPath) -> list[Path]:
     Links are followed, except one that leads back into the folders above it.
     """
     try:
-        return _walk(Path(folder), frozenset())
+        return [path for path in _walk(Path(folder), frozenset()) if not _is_result(path)]
     except OSError as error:
         raise InputError(f"{error.filename or folder}: {error.strerror}") from error
 
@@ -125,6 +128,17 @@ def _is_scan_name(name: str) -> bool:
         return False
     name = name.lower()
     return not (name.endswith((".txt", ".csv", ".tsv")) and _SIDECAR.search(name))
+
+
+def _is_result(path: Path) -> bool:
+    if path.suffix.lower() != ".npz" or not path.is_file():
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = set(archive.namelist())
+    except Exception:  # It may be any file at all. Reading it as a scan will name the cause.
+        return False
+    return any(marks <= names for marks in _RESULTS)
 
 
 def _is_npy(name: str) -> bool:

@@ -1,10 +1,13 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from mpo_jax.errors import InputError
 from mpo_jax.extras import require
+from mpo_jax.geometry.panorama import Panorama
+from mpo_jax.report.pictures import save_panorama
 from mpo_jax.scans.read import find_scan_files, is_recording, is_scan_file, natural_key
 
 
@@ -23,6 +26,15 @@ def test_scans_are_told_from_their_sidecars(tmp_path, write):
     expected = [tmp_path / name for name in [*scans[1:], scans[0]]]
     assert find_scan_files(tmp_path) == expected
     assert [is_recording(name) for name in ("a.PCAP", "a.db3", "a.ptx")] == [True, True, False]
+
+
+def test_results_are_not_scans(tmp_path, write):
+    image = np.ones((4, 8), np.float32)
+    save_panorama(Panorama(image, None, image > 0), tmp_path / "projected.npz")
+    np.savez(tmp_path / "explained.npz", maps_format=1, points=np.ones((9, 3)))
+    np.savez(tmp_path / "scan.npz", points=np.ones((9, 3)), depth=image, mask=image > 0)
+    write("damaged.npz", "PK")
+    assert [path.name for path in find_scan_files(tmp_path)] == ["damaged.npz", "scan.npz"]
 
 
 def test_links_are_followed_without_looping(tmp_path, write):
