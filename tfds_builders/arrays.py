@@ -15,7 +15,7 @@ from mpo_jax.parallel import ordered_map
 from mpo_jax.progress import SILENT, Progress
 from tfds_builders.base import ScanBuilder
 
-_BYTES_A_READ = 4 << 20
+_BYTES_A_READ = 1 << 20  # More would leave the cache, and be faulted in afresh each time.
 
 
 def read_dataset(
@@ -58,7 +58,7 @@ class _Record:
 
 
 def _records(builder: ScanBuilder, about: Description) -> Iterator[_Record]:
-    """The examples in order. Threads read and unpack a few megabytes each, ahead of the caller."""
+    """The examples in order. Threads read and unpack a stretch each, ahead of the caller."""
     from array_record.python.array_record_module import ArrayRecordReader
 
     def stretches() -> Iterator[tuple[str, range]]:
