@@ -80,3 +80,11 @@ def test_a_simulated_model_warns_once(two_way_model, forest):
 def test_bad_settings_are_refused(model, options):
     with pytest.raises(mpo_jax.InputError):
         model.stream(**options)
+
+
+@pytest.mark.parametrize("count", [100_000, 400_000])
+def test_clouds_of_any_size_are_checked(model, urban, count):
+    repeated = np.resize(urban, (count, urban.shape[1]))
+    assert model.predict(repeated).label == model.predict(urban).label
+    with pytest.raises(mpo_jax.InputError, match="millimetres"):
+        model.predict(repeated * 1000)
