@@ -44,8 +44,12 @@ def distort(key: jax.Array, images: jax.Array) -> jax.Array:
     depth = jnp.where(depth > 0, jnp.minimum(depth * 1.25 ** (2 * scale - 1), 1), depth)
     lost = jax.random.uniform(holes_key, depth.shape) < 0.15 * thinning**3
     # The vehicle's roof, masts and wheels hide a ragged strip of the lowest rows.
-    ragged = sum(jnp.cos(2 * jnp.pi * (k * turn + b)) for k, b in zip((2, 5, 13), bumps, strict=True))
-    lost |= jnp.arange(rows, 0, -1)[:, None, None] / rows < (body - 0.3).clip(0) * (0.1 * ragged + 0.05)
+    ragged = sum(
+        jnp.cos(2 * jnp.pi * (k * turn + b)) for k, b in zip((2, 5, 13), bumps, strict=True)
+    )
+    lost |= jnp.arange(rows, 0, -1)[:, None, None] / rows < (body - 0.3).clip(0) * (
+        0.1 * ragged + 0.05
+    )
     hidden = (turn - sector) % 1 < 0.4 * width - 0.1
     depth = jnp.where(hidden, -1, jnp.where(lost, jnp.minimum(depth, 0), depth))
     return jnp.concatenate([depth, jnp.where(depth > 0, jnp.minimum(others, 1), 0)], axis=-1)

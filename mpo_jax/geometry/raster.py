@@ -161,15 +161,23 @@ def _own_grid(raster: Raster, grid: Settings) -> tuple[jax.Array, ...]:
 def _resize(
     raster: Raster, grid: Settings, row: jax.Array, column: jax.Array, blend_holes: bool
 ) -> tuple[jax.Array, ...]:
-    """Bilinear samples of the grid. Columns wrap round."""
+    """Samples of the grid, linear between rows. Columns wrap round.
+
+    A pixel covers `span` columns, and each counts by its overlap. A span of 1 is MPO's two-tap
+    bilinear. Elsewhere it is the pixel's true width, so that a small turn changes it little.
+    """
     rows, columns = _size(grid)
     row = jnp.clip(row, 0, grid.rows - 1)
-    above, left = jnp.floor(row), jnp.floor(column)
-    right = np.arange(2).reshape(2, 1, 1)  # A leading axis holds a row's two taps.
+    span = 1.0 if blend_holes else jnp.maximum(grid.columns / column.shape[1], 1)
+    start = column + (1 - span) / 2
+    above, left = jnp.floor(row), jnp.floor(start)
+    pairs = jnp.ceil((span + 1) / 2).astype(jnp.int32)
 
-    def add_row(down: jax.Array, sums: list[jax.Array]) -> list[jax.Array]:
-        weights = jnp.where(down, row - above, 1 - (row - above))
-        weights *= jnp.where(right, column - left, 1 - (column - left))
+    def add_pair(number: jax.Array, sums: list[jax.Array]) -> list[jax.Array]:
+        down, pair = jnp.divmod(number, pairs)
+        right = 2 * pair + np.arange(2, dtype=np.int32).reshape(2, 1, 1)  # On a leading axis.
+        overlap = jnp.minimum(right + 1, start - left + span) - jnp.maximum(right, start - left)
+        weights = jnp.where(down, row - above, 1 - (row - above)) * jnp.maximum(overlap, 0) / span
         depth, reflectance, blocked = _read(
             raster,
             grid,
@@ -181,9 +189,9 @@ def _resize(
         return [total + tap[0] + tap[1] for total, tap in zip(sums, taps, strict=True)]
 
     # Where every pixel lies on a beam, the row below has no weight and is not read.
-    needed = 1 + jnp.any(row > above).astype(jnp.int32)
+    needed = pairs * (1 + jnp.any(row > above).astype(jnp.int32))
     zeros = [jnp.zeros_like(row + column)] * 4
-    weight, depth, reflectance, blocked = jax.lax.fori_loop(jnp.int32(0), needed, add_row, zeros)
+    weight, depth, reflectance, blocked = jax.lax.fori_loop(jnp.int32(0), needed, add_pair, zeros)
     if not blend_holes:
         depth = jnp.where(weight >= 0.5, weight / depth, 0)
         reflectance = jnp.where(weight >= 0.5, reflectance / weight, 0)

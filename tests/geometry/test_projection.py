@@ -69,7 +69,9 @@ def test_holes_stay_out_of_the_average_elsewhere(sweeps):
     pano = project(scan, shape=(32, 384))
     assert_allclose(pano.depth[pano.mask], 0.2, rtol=1e-5)
     assert_allclose(pano.reflectance[pano.mask], 0.2, rtol=1e-5)
-    assert pano.mask.mean() == pytest.approx(0.7, abs=0.03)
+    # In 64ths of a cell, a pixel is 361 wide.
+    share = np.repeat(hit, 64, axis=1).reshape(32, 384, 361).mean(axis=2)
+    assert_array_equal(pano.mask, share >= 0.5)
 
 
 @hypothesis.given(seeds)
