@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from mpo_jax.categories import CATEGORIES, SIMULATED_MARK, UNFINISHED_MARK, standard_category
-from mpo_jax.data.listing import MPO_NAME, Entry, list_folder
+from mpo_jax.data.listing import Entry, list_folder
 from mpo_jax.data.manifest import read_manifest
 from mpo_jax.data.sets import MAX_SETS, ScanSet, assign_splits
 from mpo_jax.data.settings import DataSettings
@@ -74,8 +74,6 @@ def _uses(settings: DataSettings) -> list[_Use]:
         entries = read_manifest(manifest, Path(settings.path or manifest.parent))
     else:
         entries = list_folder(Path(settings.path), settings.set_pattern, mpo)
-    if settings.dataset != "mpo_dense":
-        _refuse_own_depth_images(entries)
     categories = _spellings((entry.category for entry in entries), str.casefold)
     sets = _spellings((entry.set for entry in entries), lambda name: (*natural_key(name)[0],))
     for name, spelt in categories.items() if mpo else ():
@@ -86,15 +84,6 @@ def _uses(settings: DataSettings) -> list[_Use]:
             )
         categories[name] = standard
     return [_use(entry, (categories[entry.category], sets[entry.set])) for entry in entries]
-
-
-def _refuse_own_depth_images(entries: list[Entry]) -> None:
-    for path in (entry.path for entry in entries if _in_depth_folder(entry.path)):
-        if path.suffix.lower() == ".npy" and not MPO_NAME.match(path.name):
-            raise InputError(
-                f"{path}: an array in a folder named Depth would get Dense MPO's beam angles; "
-                "save points (x, y, z, intensity) in a folder of another name"
-            )
 
 
 def _spellings(names: Iterable[str], meaning: Callable[[str], Hashable]) -> dict[str, str]:

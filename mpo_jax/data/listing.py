@@ -7,11 +7,10 @@ from pathlib import Path
 
 from mpo_jax.categories import CATEGORIES, standard_category
 from mpo_jax.errors import InputError
-from mpo_jax.scans.files import find_scan_files, is_recording
+from mpo_jax.scans.files import MPO_NAME, find_scan_files, is_recording
 
 _CLASS = re.compile(r"(?<![a-z])class[_-]?0*([0-5])(?!\d)", re.IGNORECASE)
 _SET = re.compile(r"(?<![a-z])set[ _-]?(\d+)", re.IGNORECASE)
-MPO_NAME = re.compile(r"class\d_set\d+_scan\d+", re.IGNORECASE)
 _OR_MANIFEST = "--config.data.manifest=FILE.csv with the columns path,category,set"
 
 _standard = functools.lru_cache(standard_category)

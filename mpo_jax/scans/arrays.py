@@ -11,7 +11,7 @@ from numpy.lib import format as npy
 
 from mpo_jax.errors import InputError
 from mpo_jax.scans import limits, points
-from mpo_jax.scans.files import reflectance_file
+from mpo_jax.scans.files import MPO_NAME, reflectance_file
 from mpo_jax.scans.scan import Scan
 
 _DEPTH_ELEVATIONS = (90.0, -33.5)  # Degrees, of the first and the last row.
@@ -27,7 +27,8 @@ def read(path: Path) -> Iterator[Scan]:
             yield _read_archive(file, str(path))
             return
         array = _read_array(file, limits.bytes_left(file))
-    if array.ndim == 2 and not array.dtype.names and path.absolute().parent.name.lower() == "depth":
+    is_mpo = MPO_NAME.match(path.name) and path.absolute().parent.name.lower() == "depth"
+    if is_mpo and array.ndim == 2 and not array.dtype.names:  # Others' images have other angles.
         yield _read_depth(array, path)
     else:
         yield points.scan_from_array(array, str(path))

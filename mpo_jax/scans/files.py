@@ -28,6 +28,7 @@ _SIDECAR = re.compile(
 )
 # Arrays that mark an .npz as a result of `explain` or of `project`.
 _RESULTS = ({"maps_format.npy"}, {"depth.npy", "mask.npy", "max_range.npy", "dropped.npy"})
+MPO_NAME = re.compile(r"class\d_set\d+_scan\d+", re.IGNORECASE)  # In its converted layouts.
 _BAG_STORAGE = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
 
 StrPath = str | os.PathLike[str]

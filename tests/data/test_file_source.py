@@ -64,7 +64,6 @@ def test_mpos_names(touch, source, name, expected):
         ("scan_folder", ["set 1/scan.pcd"], "which one set"),
         ("scan_folder", ["scan.pcd"], "<category>/<set>/"),
         ("scan_folder", ["Data/class0_set1_scan1.npy"], "use the config sparse or dense"),
-        ("scan_folder", ["hall/monday/depth/0001.npy"], "Dense MPO's beam angles"),
         ("scan_folder", ["picture.png"], "holds no scan files"),
     ],
 )

@@ -57,9 +57,11 @@ def test_archives(tmp_path, points, assert_holds, assert_refused):
 def test_a_depth_image_with_its_reflectance(write, assert_refused):
     depth = np.zeros((3, 4), np.float32)
     depth[0, 0], depth[2, 1] = 5, 10
-    path = write("Data/Depth/a.npy", npy(depth))
+    path = write("Data/Depth/class0_set01_scan001.npy", npy(depth))
     assert read_scan(path).intensity is None
-    reflectance = write("Data/Reflectance/a.npy", npy(np.arange(12.0).reshape(3, 4) / 16))
+    reflectance = write(
+        "Data/Reflectance/class0_set01_scan001.npy", npy(np.arange(12.0).reshape(3, 4) / 16)
+    )
     scan = read_scan(path)
     # Straight up; then 33.5 degrees down and 45 to the left.
     np.testing.assert_allclose(scan.xyz, [[0, 0, 5], [5.8965, 5.8965, -5.5194]], atol=1e-3)
@@ -70,6 +72,10 @@ def test_a_depth_image_with_its_reflectance(write, assert_refused):
     assert_refused(path, "shapes")
     reflectance.unlink()
     assert_refused(path, "No such file.*Reflectance")
+
+
+def test_a_users_own_range_image_does_not_get_mpos_angles(write, assert_refused):
+    assert_refused(write("depth/0001.npy", npy(np.ones((64, 900), np.float32))), "shape")
 
 
 def test_what_is_not_points_is_refused(write, points, assert_refused):
