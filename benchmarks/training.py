@@ -123,7 +123,7 @@ CONTENDERS: dict[str, tuple[str, Callable[..., Epoch], dict[str, str]]] = {
     "torch": ("PyTorch, channels-last, fused Adam", pytorch, {}),
     "flax": ("plain Flax", plain_flax, {}),
     "torch-memory": ("PyTorch, allocator thresholds raised", pytorch, KEEP_MEMORY),
-    "torch-compile": ("PyTorch, that and compiled", partial(pytorch, compiled=True), KEEP_MEMORY),
+    "torch-compile": ("PyTorch, tuned and compiled", partial(pytorch, compiled=True), KEEP_MEMORY),
     "mpo-jax-bf16": ("mpo-jax, bfloat16", partial(ours, precision="bfloat16"), {}),
     "torch-bf16": ("PyTorch, bfloat16", partial(pytorch, bfloat16=True), KEEP_MEMORY),
     "torch-compile-bf16": (
@@ -146,6 +146,16 @@ def seconds_a_step(name: str, scans: int, shape: tuple[int, ...], epochs: int) -
     return statistics.median(np.diff(clock)) / (scans // BATCH)
 
 
+def start(name: str, flags: list[str], core: int | None = None) -> subprocess.Popen[bytes]:
+    """Starts a contender, on one core if given. It prints its seconds a step."""
+    command = [sys.executable, "-m", "benchmarks.training", *flags, f"--child={name}"]
+    environment = os.environ | CONTENDERS[name][2]
+    if core is not None:
+        command = ["taskset", "-c", str(core), *command]
+        environment["OMP_NUM_THREADS"] = "1"
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scans", type=int, default=1280)
@@ -158,11 +168,10 @@ def main() -> None:
         shape = tuple(map(int, flags.shape.split(",")))
         print(seconds_a_step(flags.child, flags.scans, shape, flags.epochs))
         return
-    seconds = {}
-    for name in flags.only.split(","):
-        title, _, environment = CONTENDERS[name]
-        command = [sys.executable, "-m", "benchmarks.training", *sys.argv[1:], f"--child={name}"]
-        seconds[title] = float(subprocess.check_output(command, env=os.environ | environment))
+    seconds = {
+        CONTENDERS[name][0]: float(start(name, sys.argv[1:]).communicate()[0])
+        for name in flags.only.split(",")
+    }
     title = f"A step of {BATCH} scans at {flags.shape}, in epochs of {flags.scans:,}"
     print_comparison(title, seconds, next(iter(seconds)))
 

@@ -159,13 +159,12 @@ def _count(flags: argparse.Namespace, model: "Model") -> int | None:
 
 
 def _expand(path: Path, count: int | None) -> list[Path]:
-    from mpo_jax.experiment.explain import is_result
     from mpo_jax.experiment.explain_subjects import spread_out
     from mpo_jax.runs.outputs import is_output
 
     if not path.is_dir():
         return [path]
-    files = [file for file in find_scan_files(path) if not (is_output(file) or is_result(file))]
+    files = [file for file in find_scan_files(path) if not is_output(file)]
     if not files:
         raise InputError(f"{path}: holds no scan files")
     if count and count < len(files):

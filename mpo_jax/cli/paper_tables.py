@@ -43,7 +43,7 @@ def cnn_paper(results: Results) -> str:
             for model, ours in voted.items()
         ]
         parts += [
-            "Table VI: voted CCR [%]. Each fold chose its votes on validation; the median is shown.",
+            "Table VI: voted CCR [%]. The votes are the median of the folds' choices.",
             table([["method", "votes", "ours", "published votes", "published"], *rows]),
             "Figure 3: CCR [%] against the number of votes",
             table([["method", *_VOTES_SHOWN], *curves]),

@@ -120,11 +120,6 @@ class Explainer:
         return file
 
 
-def is_result(path: Path) -> bool:
-    """Whether `Explainer` wrote this file, which is named like a scan but is none."""
-    return path.suffix == ".npz" and _holds(path, {"maps_format": FORMAT})
-
-
 def _holds(file: Path, arrays: Mapping[str, Any]) -> bool:
     with contextlib.suppress(Exception), np.load(file) as stored:  # It may be any file at all.
         return all(np.array_equal(stored[key], value) for key, value in arrays.items())

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ from mpo_jax.progress import Progress
 from mpo_jax.runs.classifiers import Classifier, NetworkClassifier, SvmClassifier
 from mpo_jax.storage import write_text
 from mpo_jax.training.settings import TrainSettings
+from mpo_jax.training.side_by_side import make_feeds
 
 if TYPE_CHECKING:
     from mpo_jax.training.network import Trainer, Training
@@ -130,19 +131,20 @@ class Fitter:
         )
 
 
-def make_trainer(
-    experiment: Experiment, dataset: Dataset, devices: Sequence[Any] | None = None
-) -> "Trainer":
-    """A trainer of the experiment's network on these devices; by default, all of every host."""
-    from mpo_jax.training.batches import Feed
+def make_fitters(experiment: Experiment, dataset: Dataset, folds: int) -> list[Fitter]:
+    """One for each of so many folds that can run at a time."""
+    if not experiment.model.is_network:
+        return [Fitter(experiment, dataset, None)]  # The SVM's search uses every core itself.
     from mpo_jax.training.hosts import TeamTrainer
     from mpo_jax.training.network import Trainer
 
     about = dataset.about
     network = experiment.model.network(len(about.categories), View.from_dict(about.view))
     kind = TeamTrainer if jax.process_count() > 1 else Trainer
-    feed = Feed(dataset.inputs, dataset.labels, devices)
-    return kind(network, experiment.train, feed, experiment.seed)
+    return [
+        Fitter(experiment, dataset, kind(network, experiment.train, feed, experiment.seed))
+        for feed in make_feeds(dataset.inputs, dataset.labels, folds)
+    ]
 
 
 def _epoch_line(fold: str, training: "Training", settings: TrainSettings) -> str:

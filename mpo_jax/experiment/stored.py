@@ -25,11 +25,7 @@ def stored_panoramas(run: Run, rows: Iterable[int]) -> Iterator[Panorama]:
 
     about = run.dataset()
     root = Path(tfds.core.constants.get_default_data_dir())
-    # TFDS also keeps the folder that was the default when it was imported.
-    folders = (
-        Path(place, about.name).expanduser() for place in (tfds.core.constants.DATA_DIR, root)
-    )
-    prepared = [file for one in folders for file in sorted(one.glob("[0-9]*/dataset_info.json"))]
+    prepared = sorted((root / about.name).expanduser().glob("[0-9]*/dataset_info.json"))
     if not prepared:
         raise InputError(
             f"{run.path}: its prepared dataset {about.name} is not in {root}; set TFDS_DATA_DIR "

@@ -12,10 +12,9 @@ from mpo_jax.data.sets import Fold, FoldId, fold_count, make_fold, parse_fold
 from mpo_jax.errors import InputError
 from mpo_jax.experiment.config import Experiment
 from mpo_jax.experiment.datasets import find_dataset, load_dataset, prepare
-from mpo_jax.experiment.fitting import Fitter
+from mpo_jax.experiment.fitting import Fitter, make_fitters
 from mpo_jax.experiment.fold import train_fold
 from mpo_jax.experiment.report import write_report
-from mpo_jax.experiment.side_by_side import make_fitters, run_folds
 from mpo_jax.experiment.workdir import (
     check_workdir,
     claim_workdir,
@@ -26,6 +25,7 @@ from mpo_jax.progress import SILENT, Progress
 from mpo_jax.runs.folder import Run
 from mpo_jax.runs.results import summarize
 from mpo_jax.storage import fingerprint, write_json
+from mpo_jax.training.side_by_side import run_folds
 from tfds_builders.base import ScanBuilder
 
 

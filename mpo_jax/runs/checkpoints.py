@@ -76,7 +76,7 @@ class Journal:
                 f"{place}: the checkpoint is damaged; delete that folder to train the fold anew"
             ) from error
         structure = jax.tree.structure((fresh.state, fresh.best))
-        state, best = structure.unflatten(stored.arrays[name] for name in expected)
+        state, best = jax.tree.unflatten(structure, [stored.arrays[name] for name in expected])
         return Training(state, best, tuple(stored.log["history"]))
 
     def record(self, training: Training, last: bool = False) -> None:

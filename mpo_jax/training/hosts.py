@@ -66,7 +66,7 @@ class TeamTrainer(Trainer):
         """On the others: helps with each epoch until process 0 calls `dismiss`."""
         blank = self.start().state
         while (order := self._exchange(0, np.empty(0, int), blank))[0]:
-            self._shared_epoch(*order, lambda scans: None)
+            self._shared_epoch(*order, advance=lambda scans: None)  # type: ignore[misc]
 
     def dismiss(self) -> None:
         """On process 0."""

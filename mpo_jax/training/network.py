@@ -105,7 +105,8 @@ class Trainer:
         settings, state = self.settings, self.feed.replicate(state)
         order = np.random.default_rng([self.seed, epoch]).permutation(rows)
         length = math.ceil(len(rows) / self._batch_size)
-        step, sums = (epoch - 1) * length, []
+        step = (epoch - 1) * length
+        sums: list[jax.Array] = []
         with jax.set_mesh(self.feed.mesh):
             for images, batches in self.feed.batches(order, self._batch_size):
                 done = (step + 0.5 + np.arange(len(batches.rates))) / (length * settings.max_epochs)

@@ -63,8 +63,8 @@ RECIPES = {
         learning_rate=3e-3,
         schedule="cosine",
         weight_decay=0.05,
-        max_epochs=25,
+        max_epochs=50,
         distort=True,
-        smoothing=0.05,
+        smoothing=0.1,
     ),
 }

@@ -5,54 +5,54 @@ import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from typing import TypeVar
 
 import jax
+import numpy as np
 
-from mpo_jax.data.dataset import Dataset
 from mpo_jax.data.sets import FoldId
-from mpo_jax.experiment.config import Experiment
-from mpo_jax.experiment.fitting import Fitter, make_trainer
 from mpo_jax.parallel import cores
 from mpo_jax.progress import Progress
+from mpo_jax.training.batches import Feed
+
+Worker = TypeVar("Worker")
 
 
-def make_fitters(experiment: Experiment, dataset: Dataset, folds: int) -> list[Fitter]:
+def make_feeds(images: np.ndarray, labels: np.ndarray, folds: int) -> list[Feed]:
     """One for each fold that can run at a time. Those on one device share the data and the code."""
-    if not experiment.model.is_network:
-        return [Fitter(experiment, dataset, None)]  # The SVM's search uses every core itself.
     devices = jax.local_devices()
     if jax.process_count() > 1 or folds < len(devices):
-        return [Fitter(experiment, dataset, make_trainer(experiment, dataset))]
-    fitters = [Fitter(experiment, dataset, make_trainer(experiment, dataset, [d])) for d in devices]
+        return [Feed(images, labels)]
+    feeds = [Feed(images, labels, [device]) for device in devices]
     # A step keeps about one core busy. On a GPU, a second fold runs while the first one saves.
     each = max(cores() // len(devices), 1) if devices[0].platform == "cpu" else 2
-    return (fitters * each)[:folds]
+    return (feeds * each)[:folds]
 
 
 def run_folds(
-    work: Callable[[Fitter, FoldId, Progress], None],
+    work: Callable[[Worker, FoldId, Progress], None],
     folds: Sequence[FoldId],
-    fitters: Sequence[Fitter],
+    workers: Sequence[Worker],
     progress: Progress,
 ) -> None:
-    """Gives each fold the next free fitter. An error in one fold, or Ctrl-C, stops them all."""
-    if len(fitters) == 1:
+    """Gives each fold the next free worker. An error in one fold, or Ctrl-C, stops them all."""
+    if len(workers) == 1:
         for fold in folds:
-            work(fitters[0], fold, progress)
+            work(workers[0], fold, progress)
         return
-    free: queue.SimpleQueue[Fitter] = queue.SimpleQueue()
-    for fitter in fitters:
-        free.put(fitter)
+    free: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+    for worker in workers:
+        free.put(worker)
     stoppable = _Stoppable(progress)
 
     def run(fold: FoldId) -> None:
-        fitter = free.get()
+        worker = free.get()
         try:
-            work(fitter, fold, stoppable)
+            work(worker, fold, stoppable)
         finally:
-            free.put(fitter)
+            free.put(worker)
 
-    pool = ThreadPoolExecutor(len(fitters))
+    pool = ThreadPoolExecutor(len(workers))
     try:
         for ended in wait([pool.submit(run, f) for f in folds], return_when=FIRST_EXCEPTION).done:
             ended.result()

@@ -1,0 +1,40 @@
+"""The paper's CNN on many panoramas in memory, beside PyTorch channels-last.
+
+python -m benchmarks.batch_prediction
+"""
+
+import numpy as np
+import torch
+
+from benchmarks.timing import median_seconds, print_comparison
+from benchmarks.torch_cnn import from_flax
+from mpo_jax.models.cnn import CNN
+from mpo_jax.training.batches import Feed
+from mpo_jax.training.network import Trainer
+from mpo_jax.training.settings import TrainSettings
+
+
+def compare(scans: int, shape: tuple[int, int]) -> None:
+    """Prints the times of both on the same weights."""
+    images, rows = np.random.default_rng(0).random((scans, *shape, 1), np.float32), np.arange(scans)
+    trainer = Trainer(CNN(6), TrainSettings(), Feed(images, rows % 6))
+    variables = trainer.start().best
+    peer = from_flax(variables, shape).to(memory_format=torch.channels_last)
+    tensor = torch.from_numpy(images).permute(0, 3, 1, 2)
+
+    @torch.inference_mode()
+    def pytorch(batch: int) -> np.ndarray:
+        return torch.cat([peer(part) for part in tensor.split(batch)]).numpy()
+
+    np.testing.assert_allclose(trainer.scores(variables, rows), pytorch(64), atol=1e-4)
+    work = {
+        "mpo-jax": lambda: trainer.scores(variables, rows),
+        "PyTorch, batches of 64": lambda: pytorch(64),
+        "PyTorch, batches of 8": lambda: pytorch(8),
+    }
+    print_comparison(f"{scans:,} panoramas of {shape[0]} x {shape[1]}", median_seconds(work, 3))
+
+
+if __name__ == "__main__":
+    compare(1280, (32, 384))
+    compare(128, (192, 576))

@@ -1,0 +1,71 @@
+"""A whole cross-validation of the paper's CNN at fixed epochs, beside PyTorch.
+
+    python -m benchmarks.folds [--scans=3000] [--epochs=3] [--precision=float32]
+
+Ours runs all ten folds, with compiling and validation. A peer's time is that of its median step
+over a few epochs, times the number of steps: it pays for neither.
+"""
+
+import argparse
+import math
+import os
+import time
+
+import numpy as np
+
+from benchmarks import training
+from benchmarks.timing import print_comparison
+
+FOLDS = 10
+
+
+def ours(scans: int, epochs: int, precision: str) -> float:
+    """Seconds for all folds, run as `--fold=all` runs them."""
+    from mpo_jax.data.dataset import aligned_images
+    from mpo_jax.models.cnn import CNN
+    from mpo_jax.progress import SILENT, Progress
+    from mpo_jax.training.batches import Feed
+    from mpo_jax.training.network import Trainer
+    from mpo_jax.training.settings import TrainSettings
+    from mpo_jax.training.side_by_side import make_feeds, run_folds
+
+    images, rows = aligned_images((scans, 32, 384, 1)), np.arange(scans)
+    np.random.default_rng(0).random(dtype=np.float32, out=images)
+    settings = TrainSettings(max_epochs=epochs, patience=epochs, precision=precision)
+
+    def work(feed: Feed, fold: int | str, progress: Progress) -> None:
+        trainer, role = Trainer(CNN(6), settings, feed), (rows - int(fold)) % FOLDS
+        for latest in trainer.epochs(trainer.start(), rows[role > 1], rows[role == 1]):
+            best = latest.best
+        trainer.scores(best, rows[role == 0])
+
+    started = time.perf_counter()
+    run_folds(work, range(FOLDS), make_feeds(images, rows % 6, FOLDS), SILENT)
+    return time.perf_counter() - started
+
+
+def compare(scans: int, epochs: int, precision: str, gpu: bool) -> None:
+    """Prints the times. The peers go first, since JAX keeps a GPU's memory."""
+    steps = FOLDS * epochs * math.ceil(0.8 * scans / training.BATCH)
+    flags = [f"--scans={min(int(0.8 * scans), 12_800)}", "--epochs=2"]
+    names = ("torch", "torch-compile")
+    if precision == "bfloat16":
+        names = ("torch-bf16", "torch-compile-bf16")
+    eager, best = (training.CONTENDERS[name][0] for name in names)
+    seconds = {eager: steps * float(training.start(names[0], flags).communicate()[0])}
+    if gpu:
+        seconds[best] = steps * float(training.start(names[1], flags).communicate()[0])
+    else:
+        peers = [training.start(names[1], flags, core) for core in os.sched_getaffinity(0)]
+        rate = sum(1 / float(peer.communicate()[0]) for peer in peers)
+        seconds[f"{best}, a fold a core"] = steps / rate
+    title = f"{FOLDS} folds of {scans:,} scans, {epochs} epochs each, {precision}"
+    print_comparison(title, {"mpo-jax": ours(scans, epochs, precision), **seconds})
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scans", type=int, default=3000)
+    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
+    compare(**vars(parser.parse_args()), gpu=False)
