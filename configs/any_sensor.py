@@ -9,4 +9,6 @@ from mpo_jax.experiment.config import default_config
 
 
 def get_config() -> ConfigDict:
-    return default_config("mpo_sim/any_sensor", "pano")
+    config = default_config("mpo_sim/any_sensor", "pano")
+    config.train.max_epochs = 25
+    return config

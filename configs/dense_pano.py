@@ -12,4 +12,5 @@ def get_config() -> ConfigDict:
     config = default_config("mpo_dense/paper", "pano")
     config.data.blend_holes = False
     config.train.batch_size = 16
+    config.train.max_epochs = 100
     return config

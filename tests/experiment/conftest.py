@@ -16,6 +16,7 @@ TINY = {
     "data.rays": "32,96",
     "data.shape": "16,32",
     "train.batch_size": 16,
+    "train.learning_rate": 1e-3,
     "train.max_epochs": 3,
 }
 
@@ -35,12 +36,12 @@ def _private_folders(shared_folder, tmp_path, monkeypatch):
 @pytest.fixture
 def tiny():
     """A config of 72 small simulated scans, with changes."""
-    return lambda changes=(): mpo_jax.get_config("demo", TINY | dict(changes))
+    return lambda changes=(): mpo_jax.get_config("sim_sparse", TINY | dict(changes))
 
 
 @pytest.fixture
 def tiny_flags():
-    return ["--config=demo", *(f"--config.{key}={value}" for key, value in TINY.items())]
+    return ["--config=sim_sparse", *(f"--config.{key}={value}" for key, value in TINY.items())]
 
 
 @pytest.fixture

@@ -64,7 +64,7 @@ def test_a_bad_setting_is_named(changes, message):
 
 
 def test_a_users_config_file_is_run_and_its_faults_are_named():
-    source = "import mpo_jax\ndef get_config():\n  c = mpo_jax.get_config('demo')\n  c.{} = 7\n  return c"
+    source = "import mpo_jax\nc = mpo_jax.get_config('demo')\nc.{} = 7\nget_config = lambda: c"
     Path("mine.py").write_text(source.format("seed"))
     assert (get_config("mine.py").seed, get_config("mine.py").name) == (7, "mine")
     Path("mine.py").write_text(source.format("sed"))

@@ -1,3 +1,5 @@
+import itertools
+
 import jax
 import numpy as np
 import pytest
@@ -26,7 +28,7 @@ def test_is_small_beside_the_published_networks():
 
 def test_vgg11_has_the_published_parameters():
     widths = (1, 64, 128, 256, 256, 512, 512, 512, 512)
-    convolutions = sum(9 * a * b + 2 * b for a, b in zip(widths, widths[1:], strict=False))
+    convolutions = sum(9 * a * b + 2 * b for a, b in itertools.pairwise(widths))
     assert cost("vgg11")[0] == convolutions + (2 * 512 * 512 + 2 * 512) + 512 * 6
 
 
