@@ -17,6 +17,7 @@ Image = jax.Array | np.ndarray
 
 
 @functools.partial(jax.jit, static_argnums=0)
+@jax.default_matmul_precision("highest")
 def gradient(network: nn.Module, variables: Any, image: Image, label: int) -> jax.Array:
     """(H, W, C): how the score changes with each value of the image."""
     return jax.grad(lambda x: _score(network, variables, x, label))(image)
@@ -36,6 +37,7 @@ def guided_backprop(network: nn.Module, variables: Any, image: Image, label: int
 
 
 @functools.partial(jax.jit, static_argnums=0)
+@jax.default_matmul_precision("highest")
 def grad_cam(network: nn.Module, variables: Any, image: Image, label: int) -> jax.Array:
     """(H, W): the last feature map's channels, each weighted by its mean gradient.
 

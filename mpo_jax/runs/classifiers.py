@@ -74,6 +74,7 @@ class NetworkClassifier:
 
 
 @functools.partial(jax.jit, static_argnums=0, compiler_options=SMALL_LOOPS)
+@jax.default_matmul_precision("highest")  # So that a GPU answers as a CPU does.
 def _scores(network: "nn.Module", variables: dict[str, Any], images: jax.Array) -> Any:
     return network.apply(variables, images)
 

@@ -22,7 +22,8 @@ class Linear(nn.Module):
 
     @nn.compact
     def __call__(self, x, train=False):
-        return nn.Dense(3, use_bias=False, name="dense")(x.reshape(len(x), -1))
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (12, 3))
+        return x.reshape(len(x), -1).astype(kernel.dtype) @ kernel
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +37,7 @@ def trainer(stream=False, **settings):
 
 
 def kernel(variables):
-    return np.array(variables["params"]["dense"]["kernel"], np.float64)
+    return np.array(variables["params"]["kernel"], np.float64)
 
 
 def loss_and_gradient(weights, rows):
@@ -119,7 +120,7 @@ def test_mixed_precision_keeps_float32_weights_and_learns_alike():
     for precision in ("float32", "bfloat16"):
         subject = trainer(precision=precision, max_epochs=10, learning_rate=0.02)
         *_, last = subject.epochs(subject.start(), ROWS[:21], ROWS[21:])
-        assert last.best["params"]["dense"]["kernel"].dtype == np.float32
+        assert last.best["params"]["kernel"].dtype == np.float32
         ends.append(kernel(last.best))
     assert 0 < np.abs(ends[0] - ends[1]).max() < 0.02
 
