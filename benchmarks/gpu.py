@@ -4,6 +4,7 @@ python -m benchmarks.gpu [--scans=34200] [--epochs=40]
 """
 
 import argparse
+import os
 import subprocess
 import sys
 
@@ -22,7 +23,8 @@ def main() -> None:
     find = "import jax; print(jax.devices('gpu')[0].device_kind, 'with jax', jax.__version__)"
     if subprocess.call([sys.executable, "-c", find]):
         sys.exit("JAX finds no GPU")
-    subprocess.check_call([sys.executable, "-m", "pytest", "-q", *CHECKS])
+    on_gpu = os.environ | {"JAX_PLATFORMS": ""}  # The tests keep to the CPU unless told.
+    subprocess.check_call([sys.executable, "-m", "pytest", "-q", *CHECKS], env=on_gpu)
     steps = ["--scans=12800", "--only=mpo-jax,torch,flax,torch-compile,mpo-jax-bf16"]
     subprocess.check_call([sys.executable, "-m", "benchmarks.training", *steps])
     folds.compare(flags.scans, flags.epochs, "bfloat16", gpu=True)

@@ -1,8 +1,12 @@
+import os
 from pathlib import Path
 
 import hypothesis
 import numpy as np
 import pytest
+
+# The tolerances are for float32, which a GPU's default products fall short of.
+os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
 hypothesis.settings.register_profile(
     "quick", max_examples=20, derandomize=True, deadline=None, database=None

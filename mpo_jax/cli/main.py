@@ -64,7 +64,7 @@ def run(argv: Sequence[str]) -> int:
     except MemoryError as error:
         return _fail(f"out of memory: {error}", 1)
     except KeyboardInterrupt:
-        return _fail("interrupted; finished work is kept", 130)
+        return _fail("interrupted; finished work is kept", 1)
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

@@ -51,7 +51,7 @@ def test_an_interrupted_folder_is_refused_until_it_is_finished(tmp_path, monkeyp
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
     with monkeypatch.context() as patch:
         patch.setattr(module, "write_scan", interrupted)
-        assert simulate(raw) == 130
+        assert simulate(raw) == 1
     assert run(prepare) == 2
     assert "`simulate` has not finished" in capsys.readouterr().err
     assert simulate(raw) == run(prepare) == 0
