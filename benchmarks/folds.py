@@ -47,18 +47,18 @@ def ours(scans: int, epochs: int, precision: str) -> float:
 def compare(scans: int, epochs: int, precision: str, gpu: bool) -> None:
     """Prints the times. The peers go first, since JAX keeps a GPU's memory."""
     steps = FOLDS * epochs * math.ceil(0.8 * scans / training.BATCH)
-    flags = [f"--scans={min(int(0.8 * scans), 12_800)}", "--epochs=2"]
-    names = ("torch", "torch-compile")
+    flags = [f"--scans={min(int(0.8 * scans), 12_800 if gpu else 1280)}", "--epochs=2"]
+    eager, tuned, compiled = "torch", "torch-memory", "torch-compile"
     if precision == "bfloat16":
-        names = ("torch-bf16", "torch-compile-bf16")
-    eager, best = (training.CONTENDERS[name][0] for name in names)
-    seconds = {eager: steps * float(training.start(names[0], flags).communicate()[0])}
-    if gpu:
-        seconds[best] = steps * float(training.start(names[1], flags).communicate()[0])
-    else:
-        peers = [training.start(names[1], flags, core) for core in os.sched_getaffinity(0)]
+        eager, tuned, compiled = "torch-bf16", "torch-bf16", "torch-compile-bf16"
+    seconds = {}
+    for name in (eager, compiled) if gpu else (eager,):
+        step = float(training.start(name, flags).communicate()[0])
+        seconds[training.CONTENDERS[name][0]] = steps * step
+    for name in () if gpu else (tuned, compiled):
+        peers = [training.start(name, flags, core) for core in os.sched_getaffinity(0)]
         rate = sum(1 / float(peer.communicate()[0]) for peer in peers)
-        seconds[f"{best}, a fold a core"] = steps / rate
+        seconds[f"{training.CONTENDERS[name][0]}, a fold a core"] = steps / rate
     title = f"{FOLDS} folds of {scans:,} scans, {epochs} epochs each, {precision}"
     print_comparison(title, {"mpo-jax": ours(scans, epochs, precision), **seconds})
 

@@ -1,0 +1,48 @@
+"""What the first release stored must open for ever. Never remake the archive."""
+
+import contextlib
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mpo_jax
+from mpo_jax.cli.main import run
+from mpo_jax.experiment.config import Experiment
+from mpo_jax.models.cnn import CNN
+from mpo_jax.runs.checkpoints import Journal
+from mpo_jax.runs.folder import Run
+from mpo_jax.runs.results import summarize
+from mpo_jax.training.batches import Feed
+from mpo_jax.training.network import Trainer
+
+
+@pytest.fixture
+def stored(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format_1.zip"), tmp_path)
+    return tmp_path
+
+
+@pytest.mark.filterwarnings("ignore:.*simulated")
+@pytest.mark.parametrize("name", ["cnn", "pano", "lbp"])
+def test_a_stored_run_predicts_and_reports_as_it_did(stored, name):
+    with np.load(stored / "expected.npz") as expected:
+        prediction = mpo_jax.load(stored / name).predict(expected["points"], check=False)
+        np.testing.assert_allclose(prediction.probabilities, expected[name], atol=1e-4)
+    results = json.loads((stored / name / "results.json").read_text())
+    assert results.items() <= summarize(Run(stored / name)).items()
+    assert run(["report", str(stored / name)]) == 0
+    assert "forest" in (stored / name / "report.html").read_text("utf-8")
+
+
+def test_a_stored_checkpoint_resumes(stored):
+    settings = Experiment.of(stored / "cnn/config.json").train
+    trainer = Trainer(CNN(2), settings, Feed(np.zeros((1, 4, 8, 1), np.float32), np.zeros(1)))
+    with contextlib.closing(Journal(stored / "cnn/fold_0")) as journal:
+        training = journal.resume(trainer.start())
+    assert [record["epoch"] for record in training.history] == [1, 2]
+    with np.load(stored / "cnn/fold_0/model.npz") as model:
+        kernel = model["variables/params/hidden/kernel"]
+    np.testing.assert_array_equal(training.best["params"]["hidden"]["kernel"], kernel)
