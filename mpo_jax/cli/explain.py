@@ -17,7 +17,6 @@ from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import Console, table
 from mpo_jax.data.sets import FINAL, FoldId, parse_fold
 from mpo_jax.errors import InputError, check_at_least, check_choice
-from mpo_jax.scans.files import find_scan_files
 from mpo_jax.settings import convert
 
 if TYPE_CHECKING:
@@ -160,13 +159,8 @@ def _count(flags: argparse.Namespace, model: "Model") -> int | None:
 
 def _expand(path: Path, count: int | None) -> list[Path]:
     from mpo_jax.experiment.explain_subjects import spread_out
-    from mpo_jax.runs.outputs import is_output
 
-    if not path.is_dir():
-        return [path]
-    files = [file for file in find_scan_files(path) if not is_output(file)]
-    if not files:
-        raise InputError(f"{path}: holds no scan files")
+    files = shared.scan_files(path)
     if count and count < len(files):
         Console().note(f"{path}: taking {count} of its {len(files):,} files; see --count.")
     return spread_out(files, count)

@@ -80,6 +80,18 @@ def model(flags: argparse.Namespace) -> "Model":
     return loaded
 
 
+def scan_files(path: Path) -> list[Path]:
+    """The file itself, or a folder's scans without the tables that `predict` has left there."""
+    from mpo_jax.runs.outputs import is_output
+    from mpo_jax.scans.files import find_scan_files
+
+    if not path.is_dir():
+        return [path]
+    if not (files := [file for file in find_scan_files(path) if not is_output(file)]):
+        raise InputError(f"{path}: holds no scan files")
+    return files
+
+
 def check_output(output: Path, suffixes: tuple[str, ...], *inputs: Path) -> None:
     """Refuses an output of another kind, or one that would replace an input."""
     if output.suffix.lower() not in suffixes:

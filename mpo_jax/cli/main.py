@@ -3,6 +3,7 @@
 import argparse
 import difflib
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -36,12 +37,15 @@ The command `train` may be left out. `mpo-jax COMMAND --help` lists a command's 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if message.endswith("expected one argument"):
+            raise InputError(f"{message}; give a value that starts with a minus as --flag=VALUE")
         raise InputError(f"{message}; see {self.prog} --help")
 
 
 def main() -> NoReturn:
     """The `mpo-jax` command."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that partial files are removed.
     cache_compilations()
     sys.exit(run(sys.argv[1:]))
 
@@ -49,7 +53,7 @@ def main() -> NoReturn:
 def run(argv: Sequence[str]) -> int:
     """Returns the exit status: 0, 2 for bad flags or input, and 1 for anything else."""
     try:
-        flags = _parse(list(argv))
+        flags = _parse([_with_home(word) for word in argv])
         _quieten_libraries()
         return COMMANDS[flags.command].run(flags) or 0
     except InputError as error:
@@ -101,6 +105,13 @@ def _parse(argv: list[str]) -> argparse.Namespace:
             hint = f"did you mean {close[0]}?" if close else f"see {command.prog} --help"
             raise InputError(f"there is no flag {name}; {hint}")
     return command.parse_intermixed_args(rest, argparse.Namespace(command=argv[0], changes=changes))
+
+
+def _with_home(word: str) -> str:
+    """A shell leaves the tilde in `--flag=~/path` alone. In a ROS topic, it is no folder."""
+    flag, tilde, rest = word.partition("=~")
+    is_path = tilde and flag.startswith("--") and not flag.endswith(("topic", "pattern"))
+    return f"{flag}={os.path.expanduser(f'~{rest}')}" if is_path else word  # noqa: PTH111
 
 
 def _split_changes(argv: list[str]) -> tuple[list[str], dict[str, str]]:

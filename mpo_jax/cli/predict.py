@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import Console, padded, printable, width
 from mpo_jax.errors import InputError, check_at_least
-from mpo_jax.scans.files import companions, find_scan_files, is_recording
+from mpo_jax.scans.files import companions, is_recording
 
 if TYPE_CHECKING:
     from mpo_jax.runs.batch import Outcome
@@ -49,7 +49,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> int:
     if flags.votes is not None:
         check_at_least("--votes", flags.votes, 1)
-    paths = [path for given in flags.paths for path in _expand(given)]
+    paths = [path for given in flags.paths for path in shared.scan_files(given)]
     recordings = any(map(is_recording, paths))
     picture = _check_outputs(flags, paths, recordings)
     model, console = shared.model(flags), Console()
@@ -85,19 +85,9 @@ def run(flags: argparse.Namespace) -> int:
     return 2 if counts["refused"] else 0
 
 
-def _expand(path: Path) -> list[Path]:
-    from mpo_jax.runs.outputs import is_output
-
-    if not path.is_dir():
-        return [path]
-    if not (files := [file for file in find_scan_files(path) if not is_output(file)]):
-        raise InputError(f"{path}: holds no scan files")
-    return files
-
-
 def _check_outputs(flags: argparse.Namespace, paths: list[Path], recordings: bool) -> Path | None:
     """Returns where the timeline goes, if anywhere."""
-    from mpo_jax.runs.outputs import SUFFIXES
+    from mpo_jax.runs.outputs import SUFFIXES, is_output
 
     if flags.output:
         trained = [*flags.model.glob("*"), *flags.model.glob("fold_*/*")]
@@ -105,6 +95,9 @@ def _check_outputs(flags: argparse.Namespace, paths: list[Path], recordings: boo
         shared.check_output(flags.output, SUFFIXES, *paths, *others, *trained, Path(flags.sensor))
         if flags.output.is_dir():
             raise InputError(f"{flags.output}: is a folder; --output names a file")
+        is_table = flags.output.suffix.lower() == ".csv" and flags.output.is_file()
+        if is_table and flags.output.stat().st_size and not is_output(flags.output):
+            raise InputError(f"{flags.output}: holds another table; choose another --output")
     if not flags.timeline:
         return flags.output.with_suffix(".timeline.png") if flags.output and recordings else None
     if flags.timeline.suffix.lower() not in (".png", ".svg", ".pdf"):

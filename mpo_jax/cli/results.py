@@ -28,7 +28,10 @@ def confusion(title: str, categories: Sequence[str], percent: Sequence[Sequence[
     """A row for each true category, and a column for each predicted one."""
     rows = zip(categories, percent, strict=True)
     return table(
-        [[title, *categories], *([name, *(f"{v:.2f}" for v in row)] for name, row in rows)]
+        [
+            [title, *categories],
+            *([name, *(f"{v:.2f}" if any(row) else "-" for v in row)] for name, row in rows),
+        ]
     )
 
 
@@ -49,8 +52,12 @@ def _means(results: dict[str, Any]) -> str:
     lines = [f"CCR {results['ccr_mean']:.2f}%{spread} over {done} of {results['fold_count']} folds"]
     if paper:
         lines[0] += f" (published: {paper['ccr_mean']:.2f}% +/- {paper['ccr_std']:.2f})"
+    if not all(any(row) for fold in results["folds"] for row in fold["confusion"]):
+        lines.append(
+            f"Not every fold tests every category; over all scans: {results['ccr_pooled']:.2f}%"
+        )
     if "votes" in results:
         lines.append(f"Voted {results['voted_ccr_mean']:.2f}%, with the votes chosen on validation")
         if paper and paper["votes"]:
-            lines[1] += f" (published: {paper['voted_ccr']:.2f}% with {paper['votes']})"
+            lines[-1] += f" (published: {paper['voted_ccr']:.2f}% with {paper['votes']})"
     return "\n".join(lines)

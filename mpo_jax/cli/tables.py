@@ -35,8 +35,13 @@ def run(flags: argparse.Namespace) -> None:
     paths = {size: path for size in ("sparse", "dense") if (path := vars(flags)[size]) is not None}
     if flags.paper == "ltp" and (paths or flags.simulated == bool(flags.config)):
         raise InputError("tables ltp takes either --simulated or --config")
-    if flags.paper == "cnn" and (flags.config or "data.path" in flags.changes):
-        raise InputError("tables cnn takes its data as --sparse=DIR, --dense=DIR or --simulated")
+    given_twice = flags.simulated and any(paths.values())
+    unclear = given_twice or flags.config or "data.path" in flags.changes
+    if flags.paper == "cnn" and (unclear or not (paths or flags.simulated)):
+        raise InputError(
+            "tables cnn takes its data as --sparse=DIR and --dense=DIR (with no DIR, as prepared), "
+            "or as --simulated"
+        )
 
     from mpo_jax.cli import paper_tables
     from mpo_jax.experiment import tables

@@ -58,7 +58,11 @@ class DataSettings:
                 check_choice(f"data.{key}", value, choices)
             if len(set(values)) < len(values):
                 raise InputError(f"data.{key} has one name twice: {','.join(values)}")
-        check_at_least("data.seed", self.seed, 0)
+        for key in ("seed", "height"):
+            check_at_least(f"data.{key}", getattr(self, key), 0)
+        for key, count in (("mount", 3), ("body", 6)):
+            if len(getattr(self, key)) not in (0, count):
+                raise InputError(f"data.{key} must be {count} numbers, not {getattr(self, key)}")
         for key in ("stride", "sets", "scans_per_set", "sites_per_set"):
             check_at_least(f"data.{key}", getattr(self, key), 1)
         for key in ("shape", "rays"):

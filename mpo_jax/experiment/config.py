@@ -78,9 +78,10 @@ def get_config(name: str | Path, changes: Mapping[str, Any] | None = None) -> Co
       changes: New values by dotted key, as in {"train.batch_size": 32}. Text is converted.
         Another network brings its usual training, where the config has that of its own.
     """
-    path = Path(name)
+    path = Path(name).expanduser()
     if not (path.suffix and path.is_file()):
-        if path.stem not in shipped_configs() or path.parent.parts not in ((), ("configs",)):
+        like_shipped = path.suffix in ("", ".py") and path.parent.parts in ((), ("configs",))
+        if not (like_shipped and path.stem in shipped_configs()):
             raise InputError(f"{name}: no such config; choose from {', '.join(shipped_configs())}")
         path = _SHIPPED / f"{path.stem}.py"
     config = read_json(path, FORMAT) if path.suffix == ".json" else _run_file(path)
@@ -88,10 +89,12 @@ def get_config(name: str | Path, changes: Mapping[str, Any] | None = None) -> Co
     known = experiment.settings()
     values = dataclasses.asdict(experiment)
     changes = changes or {}
-    if old := RECIPES.get(experiment.model.name):
-        new = RECIPES.get(changes.get("model.name", ""), old)
+    if (model := changes.get("model.name", experiment.model.name)) != experiment.model.name:
+        old = RECIPES.get(experiment.model.name, TrainSettings())
         usual = (key for key, value in values["train"].items() if value == getattr(old, key))
-        values["train"] |= {key: getattr(new, key) for key in usual}
+        values["train"] |= {key: getattr(RECIPES.get(model, old), key) for key in usual}
+        if path.suffix == ".json" and experiment.data.channels == experiment.model.usual_channels:
+            values["data"]["channels"] = ()  # A run spells out the channels of its own model.
     for key, value in changes.items():
         if key not in (*known, "name"):
             raise unknown_setting(key, known)
@@ -117,7 +120,7 @@ def _typed(config: Mapping[str, Any]) -> Experiment:
     return Experiment(
         name=str(config.get("name", usual.name)),
         seed=convert("seed", config.get("seed", usual.seed), int),
-        **{s: changed(getattr(usual, s), s, config.get(s, {})) for s in _SECTIONS},
+        **{s: changed(getattr(usual, s), s, config.get(s) or {}) for s in _SECTIONS},
     )
 
 

@@ -46,7 +46,7 @@ def write_report(run: Run, output: Path | None = None, progress: Progress = SILE
         record = Record.read(run)
         try:
             keep_pictures(run, most_confident(record))
-        except InputError as error:
+        except (InputError, OSError) as error:
             progress.note(f"The report lacks some pictures of mistakes: {error}")
         write_text(page, run_page(record))
     return page

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from mpo_jax.data.dataset import Description
+from mpo_jax.data.settings import LOCATION
 from mpo_jax.errors import InputError
 from mpo_jax.experiment.config import Experiment
 from mpo_jax.runs.folder import Run
@@ -25,8 +26,16 @@ def check_workdir(run: Run, experiment: Experiment, dataset: str) -> None:
     if run.path.exists() and not run.path.is_dir():
         raise InputError(f"{run.path}: the work folder is a file")
     if not run.config_file.exists():
-        if any(run.path.glob("fold_*")) or run.results_file.exists():
-            raise InputError(f"{run.path}: holds results but no config.json; use another --workdir")
+        taken = [
+            *run.path.glob("fold_*"),
+            *run.path.glob("results.json"),
+            *run.path.glob("report.html"),
+        ]
+        # A kill can leave this run's own dataset.json without its config.
+        if run.dataset_file.exists() and dataset.encode() not in run.dataset_file.read_bytes():
+            taken.append(run.dataset_file)
+        if taken and not run.config_file.exists():  # Another process may have just begun the run.
+            raise InputError(f"{taken[0]}: is not of this run; use another --workdir")
         return
     stored, wanted = decisive_settings(Experiment.of(run.config())), decisive_settings(experiment)
     if differences := [
@@ -56,5 +65,5 @@ def claim_workdir(run: Run, experiment: Experiment, about: Description) -> None:
 
 def decisive_settings(experiment: Experiment) -> dict[str, object]:
     """The settings, less those that only locate the scans: the dataset's name stands for them."""
-    ignored = ("data.path", "data.manifest", "data.set_pattern")
+    ignored = [f"data.{key}" for key in LOCATION]
     return {key: value for key, value in experiment.settings().items() if key not in ignored}

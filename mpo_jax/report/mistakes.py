@@ -68,15 +68,15 @@ def save_pictures(folder: Path, pictures: Mapping[int, Pictures]) -> None:
 
 
 def load_pictures(folder: Path) -> dict[int, Pictures]:
-    """The inverse of `save_pictures`; empty if the fold keeps none."""
+    """The inverse of `save_pictures`; empty if the fold keeps none that can be read."""
     path = folder / "mistakes.npz"
     if not path.exists():
         return {}
     try:
         arrays = read_arrays(path)
         version = arrays.pop("format")
-    except (InputError, KeyError) as error:
-        raise InputError(f"{path}: is damaged; delete it, and it will be made again") from error
+    except (InputError, KeyError):
+        return {}  # They are made again.
     if version > FORMAT:
         raise InputError(f"{path}: format {version} needs a later release of mpo-jax")
     pictures: dict[int, dict[str, np.ndarray]] = {}

@@ -1,5 +1,6 @@
 """Saves a network's training as it goes: Orbax checkpoints, metrics.jsonl, TensorBoard events."""
 
+import errno
 import json
 import shutil
 import threading
@@ -94,15 +95,19 @@ class Journal:
         self._logged = epoch
 
     def _save(self, epoch: int, training: Training) -> None:
+        arrays = _arrays(training)
+        # TensorStore fails noisily on a full disk, from threads of its own.
+        if shutil.disk_usage(self._folder).free < sum(a.nbytes for a in arrays.values()) + 2**20:
+            raise OSError(errno.ENOSPC, "no room on the disk for a checkpoint", self._folder)
         content = ocp.args.Composite(
-            arrays=ocp.args.StandardSave(_arrays(training)),
+            arrays=ocp.args.StandardSave(arrays),
             log=ocp.args.JsonSave({"format": FORMAT, "history": training.history}),
         )
         try:
             with _ORBAX:
                 self._manager.save(epoch, args=content, force=True)
-        except ValueError as error:  # How TensorStore reports a full disk.
-            cause = str(error).split("[")[0].strip()
+        except ValueError as error:  # How TensorStore reports a failed write.
+            cause = str(error).split("[")[0].strip().rpartition(": ")[2]
             raise OSError(0, f"cannot save a checkpoint ({cause})", self._folder) from error
         for earlier in self._manager.directory.glob("[0-9]*"):
             if earlier.name != str(epoch):

@@ -9,10 +9,12 @@ import jax
 import numpy as np
 
 from mpo_jax.data.examples import Histogram, network_input, thumbnail
+from mpo_jax.descriptors.describe import descriptor_size
 from mpo_jax.errors import InputError
 from mpo_jax.evaluation.calibration import calibrate
 from mpo_jax.geometry.panorama import Panorama
 from mpo_jax.geometry.raster import SMALL_LOOPS
+from mpo_jax.geometry.view import View
 from mpo_jax.models.svm import Svm
 
 if TYPE_CHECKING:
@@ -49,6 +51,12 @@ class NetworkClassifier:
     def picture(self, pano: Panorama) -> Panorama:
         """The panorama at the size that the training set's coverage was measured on."""
         return pano
+
+    def fits(self, categories: int, view: View) -> bool:
+        """Whether the weights are those of the network, on this view's panoramas."""
+        image = jax.ShapeDtypeStruct((1, *(view.shape or ()), len(self.channels)), np.float32)
+        wanted = jax.eval_shape(lambda x: self.network.init(jax.random.key(0), x), image)
+        return bool(jax.tree.map(np.shape, wanted) == jax.tree.map(np.shape, self.variables))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Its arrays by name; a weight's is its path."""
@@ -93,6 +101,11 @@ class SvmClassifier:
     def picture(self, pano: Panorama) -> Panorama:
         """The panorama at the size that the training set's coverage was measured on."""
         return dataclasses.replace(pano, depth=thumbnail(pano.depth))
+
+    def fits(self, categories: int, view: View) -> bool:
+        """Whether the SVM is for this descriptor and so many categories."""
+        bins = descriptor_size(self.histogram.name, self.histogram.channels)
+        return (self.svm.categories, len(self.svm.mean)) == (categories, bins)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Its arrays by name."""

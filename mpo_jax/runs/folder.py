@@ -14,6 +14,15 @@ from mpo_jax.storage import read_json
 FORMAT = 1
 
 
+@contextlib.contextmanager
+def holding_keys(path: Path) -> Iterator[None]:
+    """Blames `path` if what was read from it lacks a key or has a value of the wrong type."""
+    try:
+        yield
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path}: is damaged or has been edited ({error!r})") from error
+
+
 @dataclasses.dataclass(frozen=True)
 class Run:
     """One config on one dataset, with a folder for each fold."""
@@ -53,7 +62,8 @@ class Run:
 
     def dataset(self) -> dataset.Description:
         """What it was trained and tested on."""
-        return dataset.Description.from_dict(read_json(self.dataset_file, dataset.FORMAT))
+        with holding_keys(self.dataset_file):
+            return dataset.Description.from_dict(read_json(self.dataset_file, dataset.FORMAT))
 
     def result(self, fold: FoldId) -> dict[str, Any]:
         """A finished fold's figures."""

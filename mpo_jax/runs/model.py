@@ -224,7 +224,7 @@ def load(
       sensor: The profile or beam table of the scans to come, if it is not the trained one.
       mount: How that sensor sits on its vehicle, if not as in training.
     """
-    folder = model_folder(Path(path))
+    folder = model_folder(Path(path).expanduser())
     stored = read_json(folder / "model.json", FORMAT)
     arrays = read_arrays(folder / "model.npz")
     try:
@@ -237,7 +237,9 @@ def load(
             classifier = NetworkClassifier.from_arrays(arrays, network, settings.inputs(channels))
         else:
             classifier = SvmClassifier(Histogram(settings.name, channels), Svm.from_arrays(arrays))
-        facts = stored["simulated"], stored["fold"], stored["votes"], stored.get("gain", 1.0)
+        if len(set(categories)) < len(categories) or not classifier.fits(len(categories), view):
+            raise ValueError("model.npz and model.json do not belong together")
+        facts = stored["simulated"], stored["fold"], stored["votes"], float(stored["gain"])
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder}: the model is damaged ({error})") from error
     view = view.for_prediction(sensor, mount)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mpo_jax.errors import InputError
 from mpo_jax.storage import read_arrays, write_arrays, write_csv
 
 
@@ -52,4 +53,7 @@ class Predictions:
     @classmethod
     def load(cls, folder: Path) -> "Predictions":
         """Those of the fold in this folder."""
-        return cls(**read_arrays(folder / "predictions.npz"))
+        try:
+            return cls(**read_arrays(folder / "predictions.npz"))
+        except InputError as error:
+            raise InputError(f"{error}; delete the fold's result.json and train again") from error

@@ -8,7 +8,7 @@ from mpo_jax.data.sets import FINAL, fold_count
 from mpo_jax.evaluation import published
 from mpo_jax.evaluation.metrics import ccr, confusion_counts, row_percent
 from mpo_jax.evaluation.voting import ccr_by_votes
-from mpo_jax.runs.folder import FORMAT, Run
+from mpo_jax.runs.folder import FORMAT, Run, holding_keys
 from mpo_jax.runs.predictions import Predictions
 
 MAX_VOTES = 50
@@ -31,6 +31,11 @@ def score_fold(tested: Predictions, votes: int | None) -> dict[str, Any]:
 
 def summarize(run: Run) -> dict[str, Any]:
     """What results.json holds. The final fold tests nothing, so it stands apart."""
+    with holding_keys(run.path):
+        return _summarize(run)
+
+
+def _summarize(run: Run) -> dict[str, Any]:
     about, config, finished = run.dataset(), run.config(), run.finished_folds()
     folds = [run.result(fold) for fold in finished if fold != FINAL]
     model = config["model"]["name"]

@@ -1,6 +1,7 @@
 """NumPy's `.npy` and `.npz`, and MPO's converted depth images."""
 
 import math
+import threading
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,9 @@ from mpo_jax.scans.scan import Scan
 
 _DEPTH_ELEVATIONS = (90.0, -33.5)  # Degrees, of the first and the last row.
 _CLOUD_NAMES = ("xyz", "xyzi", "points", "cloud", "pointcloud", "scan", "lidar", "pc", "pts")
+
+# NumPy parses a header with `ast`, which now and then fails between threads in Python 3.11.
+_PARSING = threading.Lock()
 
 
 def read(path: Path) -> Iterator[Scan]:
@@ -35,9 +39,11 @@ def read(path: Path) -> Iterator[Scan]:
 
 
 def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    if npy.read_magic(file) == (1, 0):
-        return npy.read_array_header_1_0(file)
-    return npy.read_array_header_2_0(file)
+    parse = (
+        npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    )
+    with _PARSING:
+        return parse(file)
 
 
 def _read_array(file: IO[bytes], size: int) -> np.ndarray:

@@ -77,7 +77,7 @@ def find_scan_files(folder: StrPath) -> list[Path]:
     Links are followed, except one that leads back into the folders above it.
     """
     try:
-        return [path for path in _walk(Path(folder), frozenset()) if not _is_result(path)]
+        return [path for path in _walk(Path(folder), frozenset()) if not is_result(path)]
     except OSError as error:
         raise InputError(f"{error.filename or folder}: {error.strerror}") from error
 
@@ -131,7 +131,8 @@ def _is_scan_name(name: str) -> bool:
     return not (name.endswith((".txt", ".csv", ".tsv")) and _SIDECAR.search(name))
 
 
-def _is_result(path: Path) -> bool:
+def is_result(path: Path) -> bool:
+    """Whether `project` or `explain` wrote this .npz file, which then is no scan."""
     if path.suffix.lower() != ".npz" or not path.is_file():
         return False
     try:
@@ -165,6 +166,9 @@ def _walk(folder: Path, above: frozenset[tuple[int, int]]) -> list[Path]:
         return [folder]
     with os.scandir(folder) as listing:
         entries = [entry for entry in listing if not entry.name.startswith(".")]
+    names = {entry.name for entry in entries}
+    if {"config.json", "dataset.json"} <= names and any(n.startswith("fold_") for n in names):
+        return []  # A run folder, whose arrays are no scans.
     reflectance = _is_reflectance(folder)
     found = []
     for entry in sorted(entries, key=lambda entry: natural_key(entry.name)):

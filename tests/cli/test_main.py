@@ -31,3 +31,22 @@ def test_an_unknown_command_lists_the_known(capsys):
 def test_names_cannot_act_on_the_terminal_or_break_a_table():
     assert printable("a\x1b[2J\nb") == r"a\x1b[2J\nb"
     assert table([["森", 1], ["city", 22]]) == "森     1\ncity  22"
+
+
+def test_a_tilde_after_an_equals_sign_is_the_home_folder(monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert run(["export", "--model=~/run", "--output=~/model.onnx"]) == 2
+    assert f"{tmp_path}/run: " in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "command", [["predict", "--model=run", "--output=own.csv"], ["project", "--output=own.npz"]]
+)
+def test_an_output_never_replaces_a_table_or_arrays_of_the_users(
+    monkeypatch, tmp_path, capsys, command
+):
+    monkeypatch.chdir(tmp_path)
+    (own := tmp_path / command[-1].partition("=")[2]).write_text("path,category,set")
+    assert run([*command, "scan.pcd"]) == 2
+    assert "choose another --output" in capsys.readouterr().err
+    assert own.read_text() == "path,category,set"

@@ -41,6 +41,7 @@ def test_each_model_reads_its_papers_channels_unless_told():
 def test_another_network_brings_its_training_but_keeps_what_was_set():
     train = get_config("sparse_paper", {"model.name": "pano", "train.max_epochs": "3"}).train
     assert (train.schedule, train.optimizer, train.max_epochs) == ("cosine", "adam_l2", 3)
+    assert get_config("sim_lms151", {"model.name": "pano"}).train.schedule == "cosine"
 
 
 @pytest.mark.parametrize(

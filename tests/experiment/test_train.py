@@ -134,3 +134,17 @@ def test_the_job_runs_on_real_scans_from_six_sensors(real_scans):
     results = mpo_jax.train(config, "run", fold="all")
     assert results["categories"] == ["forest", "residential", "urban"]
     assert (np.sum(results["confusion_counts"]), results["simulated"]) == (11, False)
+
+
+def test_a_run_inside_its_data_folder_is_not_taken_for_scans(tiny_flags):
+    assert run(["simulate", *tiny_flags, "--output=raw", "--layout=sparse_npy"]) == 0
+    command = ["--config=sparse", "--config.data.path=raw", "--config.model.name=spin"]
+    assert [run([*command, "--workdir=raw/run", f"--fold={k}"]) for k in (0, 1)] == [0, 0]
+
+
+@pytest.mark.parametrize("name", ["dataset.json", "report.html", "config.json"])
+def test_a_users_own_files_in_the_work_folder_are_kept(tiny, name):
+    Path(name).write_text("{}")
+    with pytest.raises(mpo_jax.InputError, match=name):
+        mpo_jax.train(tiny(), ".")
+    assert [path.read_text() for path in Path().iterdir()] == ["{}"]

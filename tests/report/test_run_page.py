@@ -134,13 +134,12 @@ def test_without_the_dataset_only_the_pictures_are_missing(tmp_path, make_run, r
     assert len(notes.lines) == 1 and "TFDS_DATA_DIR" in notes.lines[0]
 
 
-def test_pictures_that_cannot_be_read_are_named(tmp_path):
+def test_newer_pictures_are_refused_and_damaged_ones_are_made_again(tmp_path):
     write_arrays(tmp_path / "mistakes.npz", {"format": 2})
     with pytest.raises(InputError, match="later release"):
         load_pictures(tmp_path)
     (tmp_path / "mistakes.npz").write_bytes(b"PK")
-    with pytest.raises(InputError, match=r"mistakes\.npz: is damaged; delete it"):
-        load_pictures(tmp_path)
+    assert load_pictures(tmp_path) == {}
 
 
 def test_a_poor_model_at_the_size_of_mpo_gives_a_small_page(tmp_path, make_run):

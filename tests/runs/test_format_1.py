@@ -46,3 +46,10 @@ def test_a_stored_checkpoint_resumes(stored):
     with np.load(stored / "cnn/fold_0/model.npz") as model:
         kernel = model["variables/params/hidden/kernel"]
     np.testing.assert_array_equal(training.best["params"]["hidden"]["kernel"], kernel)
+
+
+@pytest.mark.parametrize(("name", "other"), [("cnn", "pano"), ("pano", "cnn"), ("lbp", "cnn")])
+def test_weights_from_another_run_are_refused(stored, name, other):
+    shutil.copy(stored / other / "fold_0/model.npz", stored / name / "fold_0")
+    with pytest.raises(mpo_jax.InputError, match="the model is damaged"):
+        mpo_jax.load(stored / name)
