@@ -16,7 +16,7 @@ from mpo_jax.evaluation.calibration import calibrate
 from mpo_jax.evaluation.voting import majority
 
 # Chosen on simulated tours at 10 Hz; see benchmarks/changing_places.py.
-SWITCH = 1e-3
+SWITCH = 1e-2
 WEIGHT = 0.3
 
 _FLOOR = 1e-3  # However sure one scan is, it cannot rule a category out.
