@@ -126,7 +126,7 @@ class _Histograms:
         if counts.max(initial=0) > np.iinfo(self._counts.dtype).max:
             self._counts = self._counts.astype(np.uint32)
         if end > len(self._bins):
-            self._resize(end + end // 8)
+            self._resize(int(end + end // 8))
         self._bins[start:end] = np.cumsum(record.array("bin_gaps", np.uint32))
         self._counts[start:end] = counts
         self.depth[row] = record.array("depth", np.float32, THUMBNAIL_SHAPE)
@@ -134,7 +134,7 @@ class _Histograms:
     def inputs(self) -> Any:
         import scipy.sparse
 
-        self._resize(self._starts[-1])
+        self._resize(int(self._starts[-1]))
         # With 64-bit starts, SciPy would widen the bins too.
         starts = self._starts.astype(np.int32) if self._starts[-1] < 2**31 else self._starts
         return scipy.sparse.csr_array((self._counts, self._bins, starts), self._shape)

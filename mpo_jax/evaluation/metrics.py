@@ -12,7 +12,8 @@ def confusion_counts(labels: np.ndarray, predictions: np.ndarray, categories: in
 
 def ccr(counts: ArrayLike) -> float:
     """Correct scans over all scans of a confusion matrix of counts, in percent."""
-    return float(100 * np.trace(counts) / np.sum(counts))
+    matrix = np.asarray(counts, float)
+    return float(100 * matrix.trace() / matrix.sum())
 
 
 def row_percent(counts: ArrayLike) -> np.ndarray:

@@ -42,7 +42,7 @@ def sharpest_lift(far: Points) -> tuple[Lift, float]:
         fullest = int(fine.argmax()) // 40
         nearby = slice(max(fullest - 1, 0), fullest + 2)
         fine.reshape(-1, 40)[nearby] = coarse[nearby] = 0
-        scores.append(40 * (fine @ (fine - 1)) / max(coarse @ (coarse - 1), 1))
+        scores.append(40 * (fine @ (fine - 1)) / max(int(coarse @ (coarse - 1)), 1))
     best = int(np.argmax(scores))
     return LIFTS[best], float(scores[best])
 

@@ -79,7 +79,8 @@ def _legs(categories: Sequence[str], rng: np.random.Generator) -> list[_Leg]:
         site = dataclasses.replace(site, route=np.array([along, np.interp(along, s, d)]))
         shift = (gate - site.pose(0)[0]).astype(np.float32)
         end = (site.pose(1)[0] + shift).astype(np.float32)
-        span = gate[0] if number else -np.inf, end[0] if number + 1 < len(categories) else np.inf
+        is_last = number + 1 == len(categories)
+        span = float(gate[0]) if number else -np.inf, np.inf if is_last else float(end[0])
         legs.append(_Leg(category, site, shift, gate, span))
         gate = end
     return legs
