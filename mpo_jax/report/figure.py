@@ -161,7 +161,7 @@ def _birds_eye(axes: Axes, xyz: np.ndarray, values: np.ndarray, colours: Mapping
     """The points from above, with ahead at the top and the most important drawn last."""
     order = np.argsort(values)[: np.isfinite(values).sum()]
     ahead, left = xyz[order, 0], xyz[order, 1]
-    reach = max(2.0, 1.1 * np.quantile(np.append(np.maximum(abs(ahead), abs(left)), 0), 0.95))
+    reach = max(2.0, 1.1 * np.quantile(np.append(np.maximum(abs(ahead), abs(left)), [0]), 0.95))
     size = np.clip(60_000 / (len(order) + 1), 1.5, 6)
     axes.scatter(left, ahead, size, values[order], marker="o", linewidths=0, **colours)
     box = {"facecolor": _NIGHT, "alpha": 0.7, "linewidth": 0, "pad": 1.5}
@@ -193,7 +193,7 @@ def _importance_colours(importance: np.ndarray) -> dict[str, Any]:
 def _ranges(pano: Panorama) -> tuple[np.ndarray, dict[str, Any]]:
     """Metres, coloured by their logarithm so that near things stand apart too."""
     metres = np.where(pano.mask, pano.depth * pano.max_range, np.nan)
-    near = np.quantile(np.append(metres[pano.mask], pano.max_range), 0.01)
+    near = np.quantile(np.append(metres[pano.mask], [pano.max_range]), 0.01)
     norm = LogNorm(np.clip(near, 1e-3, pano.max_range / 10), pano.max_range, clip=True)
     return metres, {"cmap": "Spectral", "norm": norm}
 

@@ -112,7 +112,7 @@ def _gardens(
     rng, n = plot.rng, lots.n
     edge = float(np.mean(lots.d))
     side = np.sign(edge)
-    odds = tuple(rng.uniform(0.1, 1, 3).tolist())
+    odds = rng.uniform(0.1, 1), rng.uniform(0.1, 1), rng.uniform(0.1, 1)
     enclosed = rng.random(n) < style.enclosed
     street_side = Spots(lots.s - 1.5, edge + side * 0.45)
     boundaries(plot, street_side.where(enclosed), max(2, frontage - 3), odds)
