@@ -85,7 +85,7 @@ class DataSettings:
         from mpo_jax.geometry.mount import make_mount
         from mpo_jax.geometry.view import make_view
 
-        view = make_view(
+        return make_view(
             self.sensor,
             self.shape,
             elevations=self.elevations,
@@ -93,8 +93,6 @@ class DataSettings:
             blend_holes=self.blend_holes,
             mount=make_mount(self.mount, self.height or None, self.body),
         )
-        # With data.rays, the simulator's beams need not be the sensor's own.
-        return dataclasses.replace(view, adapt=self.dataset == "mpo_sim" and bool(self.rays))
 
     def replace(self, **changes: Any) -> "DataSettings":
         """A copy with some settings changed. Paths and lists will do for text and tuples."""
