@@ -74,6 +74,12 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if is_formula else cell
 
 
+def starts_with(path: Path, start: bytes) -> bool:
+    """Whether a file begins with these bytes, as one of our own tables does."""
+    with path.open("rb") as file:
+        return file.read(len(start)) == start
+
+
 def fingerprint(value: Any) -> str:
     """A short digest of JSON values."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]

@@ -15,6 +15,11 @@ Results = Mapping[tuple[Any, ...], dict[str, Any]]
 _VOTES_SHOWN = (1, 2, 3, 5, 7, 10, 15, 20, 30, 40, 50)
 
 
+def with_votes(results: Results) -> dict[str, dict[str, Any]]:
+    """The results that Table VI and figure 3 show, by model."""
+    return {m: r for (name, m), r in results.items() if name == "mpo_sparse" and "votes" in r}
+
+
 def cnn_paper(results: Results) -> str:
     """Tables III to VI and figure 3, from results by TFDS name and model."""
     parts = [_heading(results, published.CNN_PAPER, "MPO")]
@@ -31,8 +36,7 @@ def cnn_paper(results: Results) -> str:
     ]
     parts += ["Table V: CCR [%]", table([["data", "method", "ours", "published"], *rows], 2)]
 
-    voted = {m: r for (name, m), r in results.items() if name == "mpo_sparse" and "votes" in r}
-    if voted:
+    if voted := with_votes(results):
         papers = {model: published.CCR["mpo_sparse", model] for model in voted}
         rows = [
             [m, r["votes"], f"{r['voted_ccr_mean']:.2f}", papers[m].votes, papers[m].voted_ccr]

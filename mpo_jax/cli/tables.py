@@ -61,8 +61,7 @@ def run(flags: argparse.Namespace) -> None:
     name = fingerprint([Path(result["workdir"]).name for result in results.values()])
     written = [folder / f"tables-{name}.txt"]
     write_text(written[0], text + "\n")
-    voted = {m: r for (data, m), r in results.items() if data == "mpo_sparse" and "votes" in r}
-    if voted:
+    if voted := paper_tables.with_votes(results):
         written.append(folder / f"figure3-{name}.png")
         save_votes_figure(voted, written[1])
     print(f"{text}\n\nWrote {printable(' and '.join(map(str, written)))}")

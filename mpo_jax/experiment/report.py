@@ -13,7 +13,7 @@ from mpo_jax.report.ranking import Ranking
 from mpo_jax.report.record import Record
 from mpo_jax.report.run_page import run_page
 from mpo_jax.runs.folder import Run
-from mpo_jax.storage import fingerprint, write_csv, write_text
+from mpo_jax.storage import fingerprint, starts_with, write_csv, write_text
 
 REPORT = "report.html"
 
@@ -62,7 +62,7 @@ def write_comparison(runs: Sequence[Run], output: Path | None = None) -> tuple[R
     sheet, table = page.with_suffix(".csv"), page.with_suffix(".tex")
     _check_not_a_report(page)
     for path, start in ((sheet, b"rank,run,"), (table, rb"\begin{tabular}")):
-        if path.exists() and not _starts_with(path, start):
+        if path.exists() and not starts_with(path, start):
             raise InputError(f"{path}: holds something else than a table; choose another --output")
 
     ranking = Ranking.of([Record.read(run) for run in runs])
@@ -81,8 +81,3 @@ def _is_run(folder: Path) -> bool:
 def _check_not_a_report(page: Path) -> None:
     if page.name.lower() == REPORT and _is_run(page.parent):
         raise InputError(f"{page}: is that run's own report; choose another --output")
-
-
-def _starts_with(path: Path, start: bytes) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(start)) == start

@@ -82,9 +82,9 @@ def _train_folds(
         publish()
 
     progress.note(f"Run folder: {run.path}")
-    if finished := [str(fold) for fold in run.finished_folds() if fold in folds]:
-        progress.note(f"Finished already: fold {', '.join(finished)}")
-    if left := [fold for fold in folds if str(fold) not in finished]:
+    if finished := [fold for fold in run.finished_folds() if fold in folds]:
+        progress.note(f"Finished already: fold {', '.join(map(str, finished))}")
+    if left := [fold for fold in folds if fold not in finished]:
         run_folds(work, left, fitters, progress)
     results = publish()
     report = write_report(run, progress=progress)

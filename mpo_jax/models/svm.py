@@ -113,10 +113,6 @@ class Svm(Transform):
       categories: How many there are.
     """
 
-    mean: np.ndarray
-    axes: np.ndarray
-    low: np.ndarray
-    span: np.ndarray
     support: np.ndarray
     weights: np.ndarray
     biases: np.ndarray

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mpo_jax.storage import replacing, write_csv
+from mpo_jax.storage import replacing, starts_with, write_csv
 
 if TYPE_CHECKING:
     from mpo_jax.runs.batch import Outcome
@@ -46,10 +46,8 @@ def is_output(path: Path) -> bool:
     """Whether `predict` wrote this CSV file, which then is no scan."""
     if path.suffix.lower() != ".csv":
         return False
-    header = ",".join(_COLUMNS).encode()
     try:
-        with path.open("rb") as file:
-            return file.read(len(header)) == header
+        return starts_with(path, ",".join(_COLUMNS).encode())
     except OSError:  # Reading it as a scan will name the cause.
         return False
 
