@@ -2,9 +2,13 @@
 
 import contextlib
 import csv
+import functools
 import hashlib
 import json
 import os
+import platform
+import re
+import time
 import uuid
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,23 +19,76 @@ import numpy as np
 
 from mpo_jax.errors import InputError
 
+_PARTIAL = re.compile(r"\.partial-(?P<machine>[0-9a-f]{10})-(?P<process>\d+)-[0-9a-f]{8}")
+_ABANDONED_SECONDS = 24 * 3600
+
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a hidden path with the same suffix, which takes the place of `path` on success."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
-    try:
+    with replacing_together([path]) as (partial,):
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+
+
+@contextlib.contextmanager
+def replacing_together(paths: Sequence[Path]) -> Iterator[list[Path]]:
+    """As `replacing`, for the files of one result. An old one never lies beside a new one."""
+    partials = [_partial(path) for path in paths]
+    try:
+        yield partials
+        for partial in partials:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+        for path in paths[1:]:
+            path.unlink(missing_ok=True)
+        for partial, path in zip(partials, paths, strict=True):
+            partial.replace(path)
     except OSError as error:
-        if error.strerror and error.filename in (None, str(partial)):
-            error.filename = str(path)
+        names = {None: paths[0], **dict(zip(map(str, partials), paths, strict=True))}
+        if error.strerror and error.filename in names:
+            error.filename = str(names[error.filename])
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        for partial in partials:
+            partial.unlink(missing_ok=True)
+
+
+def _partial(path: Path) -> Path:
+    """A name beside `path` that says which process is writing it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _remove_leftovers(path.parent.absolute())
+    return path.with_name(
+        f".partial-{_machine()}-{os.getpid()}-{uuid.uuid4().hex[:8]}{path.suffix}"
+    )
+
+
+@functools.cache  # A command may write a hundred thousand files into one folder.
+def _remove_leftovers(folder: Path) -> None:
+    """Removes what killed processes were writing. On another machine, only age can tell."""
+    for file in folder.glob(".partial-*"):
+        if not (writer := _PARTIAL.match(file.name)):
+            continue
+        with contextlib.suppress(OSError):  # It may be another user's, or gone by now.
+            if writer["machine"] == _machine():
+                is_left = _has_ended(int(writer["process"]))
+            else:
+                is_left = time.time() - file.stat().st_mtime > _ABANDONED_SECONDS
+            if is_left:
+                file.unlink()
+
+
+@functools.cache
+def _machine() -> str:
+    """Where process numbers mean the same. Containers may share a host's name but not those."""
+    return fingerprint([platform.node(), Path("/proc/self/ns/pid").resolve().name])
+
+
+def _has_ended(process: int) -> bool:
+    try:
+        os.kill(process, 0)  # Signal 0 only asks.
+    except ProcessLookupError:
+        return True
+    return False
 
 
 def write_text(path: Path, text: str) -> None:

@@ -46,7 +46,7 @@ def run(flags: argparse.Namespace) -> None:
     from mpo_jax.cli import paper_tables
     from mpo_jax.experiment import tables
     from mpo_jax.report.votes_figure import save_votes_figure
-    from mpo_jax.storage import fingerprint, write_text
+    from mpo_jax.storage import fingerprint, replacing_together, write_text
 
     if flags.paper == "cnn":
         paths = paths or {"sparse": "", "dense": ""}
@@ -59,9 +59,10 @@ def run(flags: argparse.Namespace) -> None:
     text = (paper_tables.cnn_paper if flags.paper == "cnn" else paper_tables.ltp_paper)(results)
     # Another comparison in the same folder gets files of its own.
     name = fingerprint([Path(result["workdir"]).name for result in results.values()])
-    written = [folder / f"tables-{name}.txt"]
-    write_text(written[0], text + "\n")
-    if voted := paper_tables.with_votes(results):
-        written.append(folder / f"figure3-{name}.png")
-        save_votes_figure(voted, written[1])
+    voted = paper_tables.with_votes(results)
+    written = [folder / f"tables-{name}.txt", *[folder / f"figure3-{name}.png"] * bool(voted)]
+    with replacing_together(written) as partials:
+        write_text(partials[0], text + "\n")
+        if voted:
+            save_votes_figure(voted, partials[1])
     print(f"{text}\n\nWrote {printable(' and '.join(map(str, written)))}")
