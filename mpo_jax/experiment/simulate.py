@@ -11,6 +11,7 @@ from mpo_jax.data.simulated_source import simulated_source
 from mpo_jax.data.source import Job
 from mpo_jax.errors import InputError, check_at_least, check_choice
 from mpo_jax.progress import SILENT, Progress
+from mpo_jax.scans.files import find_scan_files
 from mpo_jax.simulation.layouts import LAYOUTS, write_scan
 from mpo_jax.storage import write_text
 
@@ -38,7 +39,7 @@ def write_simulated(
     if layout == "dense_npy" and settings.sensor != "focus3d":
         raise InputError("dense_npy stores no angles, so it takes only data.sensor=focus3d")
     source, full = simulated_source(settings), simulated_source(settings.replace(rays=()))
-    _claim(output, [settings.changes(), source.identity, layout, full_size])
+    _claim(output, [settings.changes(), source.identity, layout, full_size], source.size)
 
     def jobs() -> Iterator[tuple[str, int, int, Job]]:
         left = full_size
@@ -52,7 +53,7 @@ def write_simulated(
             functools.partial(_write, layout, output), jobs()
         ):
             advance(1)
-    (output / UNFINISHED_MARK).unlink()
+    (output / UNFINISHED_MARK).unlink(missing_ok=True)
     return source.size or 0
 
 
@@ -70,13 +71,14 @@ def _simulated_twin(settings: DataSettings) -> DataSettings:
     return settings.replace(dataset="mpo_sim")
 
 
-def _claim(output: Path, recipe: object) -> None:
+def _claim(output: Path, recipe: object, scans: int | None) -> None:
     """Simulated files must never replace, or mix with, any others."""
     mark = output / SIMULATED_MARK
     text = f"These scans are simulated by mpo-jax. They are not MPO.\n{json.dumps(recipe)}\n"
-    if any(output.glob("[!.]*")) and not (mark.is_file() and mark.read_bytes() == text.encode()):
+    is_ours = mark.is_file() and mark.read_bytes() == text.encode()
+    if any(output.glob("[!.]*")) and not is_ours:
         raise InputError(f"{output}: already holds other files; choose a new or empty --output")
-    write_text(output / UNFINISHED_MARK, "")
-    write_text(mark, text)
-    for interrupted in output.rglob(".partial-*"):
-        interrupted.unlink(missing_ok=True)
+    # A finished folder stays finished, since each of its files is replaced by its equal.
+    if not is_ours or len(find_scan_files(output)) != scans:
+        write_text(output / UNFINISHED_MARK, "")
+        write_text(mark, text)
