@@ -3,9 +3,10 @@
 import contextlib
 import gc
 import os
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
+
+from mpo_jax.compilations import mend_cache_quietly
 
 
 def cache_compilations() -> None:
@@ -19,8 +20,7 @@ def cache_compilations() -> None:
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(base / "mpo-jax"))
         # By default JAX keeps only what took a second, and prediction is many shorter compilations.
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    # Where the folder is read-only or full, JAX compiles as if there were none.
-    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    mend_cache_quietly()
 
 
 @contextlib.contextmanager
