@@ -57,6 +57,7 @@ def run(flags: argparse.Namespace) -> int:
     from mpo_jax.report.timeline import Timeline
     from mpo_jax.runs.batch import classify
     from mpo_jax.runs.outputs import write_outcomes
+    from mpo_jax.storage import replacing
 
     timeline = Timeline(model.categories, model.simulated)
     counts: collections.Counter[str] = collections.Counter()
@@ -75,7 +76,10 @@ def run(flags: argparse.Namespace) -> int:
     longest = max(width(printable(str(path))) for path in paths) + 12 * recordings
     outcomes = _printed(outcomes, model.categories, longest, recordings)
     if flags.output:
-        write_outcomes(flags.output, outcomes, model.categories, model.simulated)
+        with replacing(flags.output) as partial:
+            write_outcomes(partial, outcomes, model.categories, model.simulated)
+            if picture and picture.is_file():  # It must not pass for the new table's.
+                picture.unlink()
     else:
         collections.deque(outcomes, maxlen=0)
     written = [flags.output] if flags.output else []

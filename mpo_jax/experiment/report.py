@@ -13,7 +13,7 @@ from mpo_jax.report.ranking import Ranking
 from mpo_jax.report.record import Record
 from mpo_jax.report.run_page import run_page
 from mpo_jax.runs.folder import Run
-from mpo_jax.storage import fingerprint, starts_with, write_csv, write_text
+from mpo_jax.storage import fingerprint, replacing_together, starts_with, write_csv, write_text
 
 REPORT = "report.html"
 
@@ -68,9 +68,10 @@ def write_comparison(runs: Sequence[Run], output: Path | None = None) -> tuple[R
     ranking = Ranking.of([Record.read(run) for run in runs])
     rows = ranking.rows()
     cells = ([round(v, 4) if isinstance(v, float) else v for v in row.values()] for row in rows)
-    write_csv(sheet, list(rows[0]), cells)
-    write_text(table, latex_table(ranking))
-    write_text(page, ranking.page())
+    with replacing_together([page, sheet, table]) as (new_page, new_sheet, new_table):
+        write_text(new_page, ranking.page())
+        write_csv(new_sheet, list(rows[0]), cells)
+        write_text(new_table, latex_table(ranking))
     return ranking, [page, sheet, table]
 
 
