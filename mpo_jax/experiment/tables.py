@@ -8,7 +8,7 @@ from mpo_jax.descriptors.describe import JOINT_DESCRIPTORS
 from mpo_jax.evaluation.published import LTP_DIMENSIONS
 from mpo_jax.experiment.config import Experiment, get_config
 from mpo_jax.experiment.datasets import find_dataset
-from mpo_jax.experiment.train import train
+from mpo_jax.experiment.train import train_on
 from mpo_jax.experiment.workdir import default_workdir
 from mpo_jax.progress import Progress
 
@@ -53,14 +53,14 @@ def cross_validate(
 ) -> dict[Key, dict[str, Any]]:
     """The results of every fold of every run. Folds that `folder` already holds are kept."""
     # Missing data stops the work before the first run, not hours later.
-    builders = {key: find_dataset(experiment) for key, experiment in runs.items()}
+    builders = {key: find_dataset(experiment, progress) for key, experiment in runs.items()}
     for builder in builders.values():
         _ = builder.source
     results = {}
     for number, (key, experiment) in enumerate(runs.items(), 1):
         progress.note(f"Run {number} of {len(runs)}: {experiment.name}")
         workdir = folder / default_workdir(experiment, builders[key].dataset_name).name
-        results[key] = train(experiment.to_dict(), workdir, "all", progress)
+        results[key] = train_on(builders[key], experiment, workdir, "all", progress)
     return results
 
 

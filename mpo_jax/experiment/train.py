@@ -48,7 +48,17 @@ def train(
       Across hosts, processes other than 0 write nothing and return an empty dict.
     """
     experiment, fold = Experiment.of(config), parse_fold(fold)
-    builder = find_dataset(experiment, progress)
+    return train_on(find_dataset(experiment, progress), experiment, workdir, fold, progress)
+
+
+def train_on(
+    builder: ScanBuilder,
+    experiment: Experiment,
+    workdir: str | os.PathLike[str] | None,
+    fold: FoldId,
+    progress: Progress,
+) -> dict[str, Any]:
+    """As `train`, once the experiment's scans have been listed."""
     sets, categories = builder.source.sets, builder.source.categories
     wanted = range(fold_count(sets)) if fold == "all" else [fold]
     folds = {k: make_fold(sets, categories, k) for k in wanted}
