@@ -1,16 +1,20 @@
 """Saves a network's training as it goes: Orbax checkpoints, metrics.jsonl, TensorBoard events."""
 
+import contextlib
 import errno
 import json
 import shutil
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
-from tensorboardX import SummaryWriter
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.summary import scalar
 
 from mpo_jax.errors import InputError
 from mpo_jax.storage import write_text
@@ -46,12 +50,14 @@ class Journal:
         # The events are written anew from the history, so that each epoch shows once.
         for events in folder.glob("events.out.tfevents.*"):
             events.unlink()
-        self._events, self._logged = SummaryWriter(str(folder.resolve())), 0
+        # SummaryWriter would write from a thread and at exit, where a full disk is a traceback.
+        self._events, self._logged = EventsWriter(str(folder.resolve() / "events")), 0
 
     def close(self) -> None:
         """Finishes writing."""
-        self._events.close()
         self._manager.close()
+        with _naming(self._folder):
+            self._events.close()
 
     def resume(self, fresh: Training) -> Training:
         """The last checkpoint, or `fresh` if there is none."""
@@ -88,10 +94,13 @@ class Journal:
             self._next_save = started + _WORK_BETWEEN_SAVES * (time.monotonic() - started)
         lines = (json.dumps(record) + "\n" for record in training.history)
         write_text(self._folder / "metrics.jsonl", "".join(lines))
-        for record in training.history[self._logged :]:
-            for key in record.keys() - {"epoch"}:
-                self._events.add_scalar(key.replace("_", "/"), record[key], int(record["epoch"]))
-        self._events.flush()
+        with _naming(self._folder):
+            for record in training.history[self._logged :]:
+                when = {"step": int(record["epoch"]), "wall_time": time.time()}
+                for key in record.keys() - {"epoch"}:
+                    summary = scalar(key.replace("_", "/"), record[key])
+                    self._events.write_event(Event(summary=summary, **when))
+            self._events.flush()
         self._logged = epoch
 
     def _save(self, epoch: int, training: Training) -> None:
@@ -104,7 +113,7 @@ class Journal:
             log=ocp.args.JsonSave({"format": FORMAT, "history": training.history}),
         )
         try:
-            with _ORBAX:
+            with _ORBAX, _naming(self._folder):
                 self._manager.save(epoch, args=content, force=True)
         except ValueError as error:  # How TensorStore reports a failed write.
             cause = str(error).split("[")[0].strip().rpartition(": ")[2]
@@ -112,6 +121,17 @@ class Journal:
         for earlier in self._manager.directory.glob("[0-9]*"):
             if earlier.name != str(epoch):
                 shutil.rmtree(earlier.rename(earlier.with_name(f"old{_UNFINISHED}")))
+
+
+@contextlib.contextmanager
+def _naming(folder: Path) -> Iterator[None]:
+    """A failed write to an open file names no place."""
+    try:
+        yield
+    except OSError as error:
+        if error.strerror and not error.filename:
+            error.filename = str(folder)
+        raise
 
 
 def _arrays(training: Training) -> dict[str, np.ndarray]:
