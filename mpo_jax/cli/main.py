@@ -3,7 +3,6 @@
 import argparse
 import difflib
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -11,6 +10,7 @@ from typing import NoReturn
 from mpo_jax import __version__
 from mpo_jax.cli import explain, export, predict, prepare, project, report, simulate, tables, train
 from mpo_jax.cli.startup import cache_compilations
+from mpo_jax.cli.stopping import stoppable
 from mpo_jax.errors import InputError
 
 # Each has a docstring, `add_flags` and `run`, and imports nothing heavy until it runs.
@@ -45,9 +45,10 @@ class _Parser(argparse.ArgumentParser):
 def main() -> NoReturn:
     """The `mpo-jax` command."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that partial files are removed.
     cache_compilations()
-    sys.exit(run(sys.argv[1:]))
+    with stoppable():
+        status = run(sys.argv[1:])
+    sys.exit(status)
 
 
 def run(argv: Sequence[str]) -> int:

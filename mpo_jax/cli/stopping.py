@@ -1,0 +1,44 @@
+"""Makes Ctrl-C and SIGTERM stop a command, whatever it is doing."""
+
+import contextlib
+import signal
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+_AGAIN_SECONDS = 0.2
+
+
+@contextlib.contextmanager
+def stoppable() -> Iterator[None]:
+    """Either signal raises KeyboardInterrupt, so that partial files are removed.
+
+    Python drops an exception that is raised inside a callback, as one Ctrl-C in twenty is by
+    JAX's callback for the garbage collector. So a timer raises it again until it takes effect.
+    """
+    numbers = [signal.SIGTERM, signal.SIGALRM]
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # As it is in a script's background job.
+        numbers.append(signal.SIGINT)
+    for number in numbers:
+        signal.signal(number, _stop)
+    sys.unraisablehook = _report_dropped
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _stop(number: int, _: object) -> None:
+    signal.setitimer(signal.ITIMER_REAL, _AGAIN_SECONDS)
+    is_cleaning_up = sys.exception() is not None
+    if number != signal.SIGALRM or not is_cleaning_up:
+        raise KeyboardInterrupt
+
+
+def _report_dropped(dropped: Any) -> None:
+    # After a checkpoint fails or is stopped, TensorStore still reports each write that was left.
+    is_late_write = str(dropped.exc_value) == "Event loop is closed"
+    if not (is_late_write or isinstance(dropped.exc_value, KeyboardInterrupt)):
+        sys.__unraisablehook__(dropped)
