@@ -10,6 +10,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from mpo_jax.compilations import mend_cache_quietly
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -89,5 +91,6 @@ def _follow(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    mend_cache_quietly()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
