@@ -36,9 +36,13 @@ def write_with_beam(
     options = config.beam_options or settings.PipelineOptions([])
     # Beam's default runner would download a program.
     runner = config.beam_runner or options.view_as(settings.StandardOptions).runner or _local()
-    with beam.Pipeline(runner, options) as pipeline:
-        shards = pipeline | beam.Create([(index, str(path)) for index, path in paths.items()])
-        _ = shards | beam.MapTuple(lambda index, path: _write(writer, index, Path(path)))
+    try:
+        with beam.Pipeline(runner, options) as pipeline:
+            shards = pipeline | beam.Create([(index, str(path)) for index, path in paths.items()])
+            _ = shards | beam.MapTuple(lambda index, path: _write(writer, index, Path(path)))
+    except RuntimeError as error:  # It holds a worker's whole traceback, which ends in the cause.
+        cause = str(error).strip().rpartition("\n")[2]
+        raise ChildProcessError(f"a Beam worker failed: {cause}") from error
     tallies = {}
     for index, path in paths.items():
         receipt = read_json(_receipt(path), 1)

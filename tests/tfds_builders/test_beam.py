@@ -1,5 +1,9 @@
-"""Beam's local runner keeps its workers in this process here, so that it opens no port."""
+"""No port can be reached: workers are in this process, or on a network of their own."""
 
+import os
+import shlex
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -37,6 +41,42 @@ def test_two_workers_give_the_serial_result(raw, tmp_path, monkeypatch):
     assert run([*command, "--beam=--direct_num_workers=2"]) == 0
     assert len(workers) == 2
     assert_equal(MpoSparse(path=raw), serial)
+
+
+def test_two_worker_processes_give_the_serial_result(raw, tmp_path):
+    private = "unshare --map-root-user --net sh -c 'ip link set lo up && exec \"$@\"' sh"
+    if subprocess.run(f"{private} true", shell=True, capture_output=True).returncode:
+        pytest.skip("no private network, and the runner listens on every interface")
+    (serial := MpoSparse(path=raw, data_dir=tmp_path / "serial")).download_and_prepare()
+    # Each worker notes its process number as it writes a set.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "def note(event, given):\n"
+        "    if event == 'os.rename' and str(given[1]).endswith('.receipt'):\n"
+        "        os.write(1, b'worker %d\\n' % os.getpid())\n"
+        "sys.addaudithook(note)\n"
+    )
+    command = ["main.py", "prepare", "--config=sparse", f"--config.data.path={raw}"]
+    beam = "--beam=--direct_num_workers=2 --direct_running_mode=multi_processing"
+    done = subprocess.run(
+        [*shlex.split(private), sys.executable, *command, beam],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert len({line for line in done.stdout.splitlines() if line.startswith("worker ")}) == 2
+    assert_equal(MpoSparse(path=raw), serial)
+
+
+def test_a_failed_worker_gets_one_line(raw, capsys, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("Traceback:\n  File ...\nModuleNotFoundError: No module named 'x'\n")
+
+    monkeypatch.setattr("apache_beam.Pipeline.run", fail)
+    assert run(["prepare", "--config=sparse", f"--config.data.path={raw}", "--beam"]) == 1
+    assert capsys.readouterr().err.endswith("failed: ModuleNotFoundError: No module named 'x'\n")
 
 
 def test_a_download_config_with_a_runner(tmp_path):
