@@ -7,13 +7,17 @@ import pytest
 from mpo_jax.cli.main import run
 from mpo_jax.cli.paper_tables import ltp_paper
 from mpo_jax.experiment.tables import ltp_paper_runs
+from tfds_builders import MpoSim
 
 
-def test_the_cnn_papers_tables_come_from_its_runs_and_resume(tiny_flags, capsys):
+def test_the_cnn_papers_tables_come_from_its_runs_and_resume(tiny_flags, capsys, monkeypatch):
+    listed, find = [], MpoSim._find
+    monkeypatch.setattr(MpoSim, "_find", lambda *given: listed.append(given) or find(*given))
     command = ["tables", "cnn", "--simulated", "--sparse", *tiny_flags[1:], "--config.data.sets=3"]
     assert run(command) == 0
     printed = capsys.readouterr().out
     assert "SIMULATED" in printed
+    assert len(listed) == 3
     for model, paper in (("spin", "79.23"), ("lbp", "92.00"), ("cnn", "94.31")):
         (folder,) = Path("runs/tables-cnn").glob(f"*-{model}-*")
         ours = json.loads((folder / "results.json").read_text())["ccr_mean"]
