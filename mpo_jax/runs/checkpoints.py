@@ -12,13 +12,16 @@ from pathlib import Path
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
-from tensorboardX.event_file_writer import EventsWriter
-from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.summary import scalar
 
 from mpo_jax.errors import InputError
+from mpo_jax.extras import without
 from mpo_jax.storage import write_text
 from mpo_jax.training.network import Training
+
+with without("torch"):  # It would take a second, for one type annotation.
+    from tensorboardX.event_file_writer import EventsWriter
+    from tensorboardX.proto.event_pb2 import Event
+    from tensorboardX.summary import scalar
 
 FORMAT = 1
 
