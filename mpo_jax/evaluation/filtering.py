@@ -13,7 +13,6 @@ import numpy as np
 
 from mpo_jax.errors import check_at_least
 from mpo_jax.evaluation.calibration import calibrate
-from mpo_jax.evaluation.voting import majority
 
 # Chosen on simulated tours at 10 Hz; see benchmarks/changing_places.py.
 SWITCH = 1e-2
@@ -74,17 +73,30 @@ class Vote:
 
     def __init__(self, n: int) -> None:
         check_at_least("the number of votes", n, 1)
-        self._recent: collections.deque[np.ndarray] = collections.deque(maxlen=min(n, 1 << 30))
+        self._n, self._seen = n, 0
+        self._recent: collections.deque[np.ndarray] = collections.deque()
 
     def __call__(self, probabilities: np.ndarray) -> Pooled:
         """Takes the next scan's (categories,) probabilities."""
-        self._recent.append(probabilities)
-        recent = np.array(self._recent)
-        winner, mean = majority(recent.argmax(axis=1)), recent.mean(axis=0)
+        if not self._seen:
+            # Running totals by category, so that a scan costs the same whatever `n` is.
+            self._sums, self._votes, self._latest = np.zeros((3, len(probabilities)))
+        if len(self._recent) == self._n:
+            self._count(self._recent.popleft(), -1)
+        self._seen += 1
+        self._recent.append(newest := np.array(probabilities, float))
+        self._count(newest, 1)
+        self._latest[newest.argmax()] = self._seen
+        winner = int(np.lexsort((self._latest, self._votes))[-1])
+        mean = self._sums.clip(0) / len(self._recent)
         # Where the votes and the mean disagree, neither candidate is the more probable.
         rivals = mean >= mean[winner]
         mean[rivals] = mean[rivals].mean()
-        return Pooled(winner, mean, len(recent))
+        return Pooled(winner, mean, len(self._recent))
+
+    def _count(self, probabilities: np.ndarray, sign: int) -> None:
+        self._sums += sign * probabilities
+        self._votes[probabilities.argmax()] += sign
 
 
 def fit_gain(probabilities: np.ndarray, labels: np.ndarray, drives: np.ndarray) -> float:

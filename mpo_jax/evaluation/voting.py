@@ -1,6 +1,6 @@
 """Majority voting over the last predictions of a drive."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,12 +22,6 @@ def vote(predictions: ArrayLike, drives: ArrayLike, n: int) -> np.ndarray:
     if n < 1:
         raise InputError(f"the number of votes must be at least 1, not {n}")
     return _voter(predictions, drives)(n)
-
-
-def majority(recent: Iterable[int]) -> int:
-    """The winner among the predictions that a stream has kept, oldest first."""
-    predictions = list(recent)
-    return int(vote(predictions, np.zeros(len(predictions)), len(predictions))[-1])
 
 
 def ccr_by_votes(

@@ -43,6 +43,14 @@ def test_a_vote_is_the_majority_and_has_the_top_probability():
         assert shares.sum() == pytest.approx(1)
 
 
+def test_a_vote_reports_the_mean_of_its_window_however_long_the_drive():
+    scans = np.random.default_rng(2).dirichlet([30, 1, 1], 5000)
+    *_, last = map(Vote(7), scans)
+    np.testing.assert_allclose(last.mean, scans[-7:].mean(axis=0), atol=1e-12)
+    assert last.scans == 7
+    np.testing.assert_array_equal([each.mean for each in map(Vote(1), scans[:9])], scans[:9])
+
+
 def drives(seed, shared, count=150, length=12):
     """Exactly calibrated scans, a share of whose noise is common to their drive."""
     rng = np.random.default_rng(seed)

@@ -4,7 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mpo_jax import InputError
-from mpo_jax.evaluation.voting import best_votes, ccr_by_votes, majority, vote
+from mpo_jax.evaluation.filtering import Vote
+from mpo_jax.evaluation.voting import best_votes, ccr_by_votes, vote
+
+
+def majority(predictions):
+    return vote(predictions, [0] * len(predictions), len(predictions))[-1]
 
 
 def test_a_tie_goes_to_the_most_recent_of_the_tied():
@@ -27,7 +32,8 @@ def test_equals_a_plain_count(drives, n):
     expected = [max(reversed(window), key=window.count) for window in windows]
     names = [name for name, drive in enumerate(drives) for _ in drive]
     assert vote([p for drive in drives for p in drive], names, n).tolist() == expected
-    assert [majority(window) for window in windows] == expected
+    streams = (map(Vote(n), np.eye(4)[drive]) for drive in drives)
+    assert [pooled.category for stream in streams for pooled in stream] == expected
 
 
 def test_the_curve_and_its_best_point():
