@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,7 @@ from mpo_jax.data.examples import Histogram
 from mpo_jax.data.sets import Fold
 from mpo_jax.evaluation.calibration import calibrate, fit_temperature
 from mpo_jax.experiment.config import Experiment
+from mpo_jax.experiment.set_facts import SetFacts
 from mpo_jax.geometry.view import View
 from mpo_jax.progress import Progress
 from mpo_jax.runs.classifiers import Classifier, NetworkClassifier, SvmClassifier
@@ -33,13 +35,15 @@ class Fitted:
     Attributes:
       classifier: The network or the SVM.
       probabilities: Gives (N, categories) for rows of the dataset.
-      rows: The scans that it learnt from.
+      validated: The same for the validation scans; None if it had to learn from them too.
+      sets: Those that it learnt from.
       facts: What the fold's result records of the fitting.
     """
 
     classifier: Classifier
     probabilities: Callable[[np.ndarray], np.ndarray]
-    rows: np.ndarray
+    validated: np.ndarray | None
+    sets: list[int]
     facts: dict[str, Any]
 
 
@@ -49,6 +53,7 @@ class Fitter:
 
     experiment: Experiment
     dataset: Dataset
+    set_facts: SetFacts
     trainer: "Trainer | None"
 
     def fit(self, fold: Fold, folder: Path, progress: Progress) -> Fitted:
@@ -75,15 +80,14 @@ class Fitter:
             journal.record(training, last=True)
 
         best = training.best
-        temperature = fit_temperature(trainer.scores(best, validation), data.labels[validation])
-        mean = np.mean(
-            [data.inputs[row].clip(0).mean(axis=(0, 1), dtype=float) for row in rows], axis=0
-        )
+        scores, mean = trainer.scores(best, validation), self.set_facts.mean(fold.train)
+        temperature = fit_temperature(scores, data.labels[validation])
         channels = self.experiment.model.inputs(self.experiment.data.channels)
         return Fitted(
-            NetworkClassifier(trainer.network, best, channels, temperature, mean.astype("f4")),
+            NetworkClassifier(trainer.network, best, channels, temperature, mean),
             lambda rows: calibrate(trainer.scores(best, rows), temperature),
-            rows,
+            calibrate(scores, temperature),
+            fold.train,
             {
                 "epochs": len(training.history),
                 "best_epoch": training.best_epoch(settings),
@@ -98,7 +102,7 @@ class Fitter:
         categories = len(data.about.categories)
         # The search cross-validates over whole sets, so each category needs two of them.
         counts = np.bincount([data.about.sets[i].category for i in fold.train])
-        rows = data.rows(fold.train if counts.min() > 1 else fold.train + fold.validation)
+        sets = fold.train if counts.min() > 1 else fold.train + fold.validation
         splits = np.array([s.split for s in data.about.sets])[data.sets]
         with progress.task(f"{folder.name}: search", 100, "%") as advance:
             shown = 0
@@ -112,7 +116,7 @@ class Fitter:
                 data.inputs,
                 data.labels,
                 splits,
-                rows,
+                data.rows(sets),
                 categories=categories,
                 dimensions=experiment.model.svd_dimensions,
                 seed=experiment.seed,
@@ -123,18 +127,25 @@ class Fitter:
             f"{folder.name}: C {search['C']:g}, gamma {search['gamma']:.3g}, "
             f"{search['dimensions']} dimensions, {search['cv_ccr']:.1f}% in the search"
         )
+
+        def probabilities(rows: np.ndarray) -> np.ndarray:
+            return svm.probabilities(data.inputs[rows])
+
         return Fitted(
             SvmClassifier(Histogram(experiment.model.name, experiment.data.channels), svm),
-            lambda rows: svm.probabilities(data.inputs[rows]),
-            rows,
+            probabilities,
+            probabilities(data.rows(fold.validation)) if sets == fold.train else None,
+            sets,
             {"epochs": 0, "search": search},
         )
 
 
 def make_fitters(experiment: Experiment, dataset: Dataset, folds: int) -> list[Fitter]:
     """One for each of so many folds that can run at a time."""
+    facts = SetFacts.of(dataset, needs_reflectance="reflectance" in experiment.data.channels)
+    fitter = functools.partial(Fitter, experiment, dataset, facts)
     if not experiment.model.is_network:
-        return [Fitter(experiment, dataset, None)]  # The SVM's search uses every core itself.
+        return [fitter(None)]  # The SVM's search uses every core itself.
     from mpo_jax.training.hosts import TeamTrainer
     from mpo_jax.training.network import Trainer
 
@@ -142,7 +153,7 @@ def make_fitters(experiment: Experiment, dataset: Dataset, folds: int) -> list[F
     network = experiment.model.network(len(about.categories), View.from_dict(about.view))
     kind = TeamTrainer if jax.process_count() > 1 else Trainer
     return [
-        Fitter(experiment, dataset, kind(network, experiment.train, feed, experiment.seed))
+        fitter(kind(network, experiment.train, feed, experiment.seed))
         for feed in make_feeds(dataset.inputs, dataset.labels, folds)
     ]
 

@@ -8,7 +8,6 @@ from mpo_jax.data.sets import FINAL, Fold, FoldId
 from mpo_jax.evaluation.filtering import fit_gain
 from mpo_jax.evaluation.voting import best_votes, ccr_by_votes
 from mpo_jax.experiment.fitting import Fitter
-from mpo_jax.geometry.coverage import measure_coverage
 from mpo_jax.geometry.view import View
 from mpo_jax.progress import Progress
 from mpo_jax.runs.folder import FORMAT, Run
@@ -23,30 +22,24 @@ def train_fold(fitter: Fitter, run: Run, fold: FoldId, roles: Fold, progress: Pr
     experiment, data, about = fitter.experiment, fitter.dataset, fitter.dataset.about
     folder, started = run.fold_folder(fold), time.monotonic()
     fitted = fitter.fit(roles, folder, progress)
-    result = {"format": FORMAT, "fold": fold, "train_scans": len(fitted.rows), **fitted.facts}
+    scans = len(data.rows(fitted.sets))
+    result = {"format": FORMAT, "fold": fold, "train_scans": scans, **fitted.facts}
 
     votes, gain = 1, 1.0
-    validation = np.setdiff1d(data.rows(roles.validation), fitted.rows)
-    if len(validation):
-        probabilities = fitted.probabilities(validation)
+    if (probabilities := fitted.validated) is not None:
+        validation = data.rows(roles.validation)
         labels, drives = data.labels[validation], data.drives[validation]
         curve = ccr_by_votes(probabilities.argmax(axis=1), labels, drives, MAX_VOTES)
         result["validation_ccr"] = float(curve[0])
         if about.drives:
             votes, gain = best_votes(curve), fit_gain(probabilities, labels, drives)
 
-    view, channels = View.from_dict(about.view), experiment.data.channels
-    coverage = measure_coverage(
-        (data.depth[row] for row in fitted.rows),
-        view.range_scale,
-        needs_reflectance="reflectance" in channels,
-    )
     Model(
         settings=experiment.model,
         categories=about.categories,
-        channels=channels,
-        view=view,
-        coverage=coverage,
+        channels=experiment.data.channels,
+        view=View.from_dict(about.view),
+        coverage=fitter.set_facts.coverage(fitted.sets),
         classifier=fitted.classifier,
         simulated=about.simulated,
         fold=fold,
