@@ -1,13 +1,15 @@
 """Reads a prepared dataset into arrays."""
 
-from collections.abc import Iterator, Sequence
+import bisect
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from tensorflow_datasets.proto import tf_example_pb2
 
 from mpo_jax.data.dataset import Dataset, Description, aligned_images
-from mpo_jax.data.examples import THUMBNAIL_SHAPE, network_input
+from mpo_jax.data.examples import THUMBNAIL_SHAPE
 from mpo_jax.data.sets import fold_count, split_name, stored_order
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.panorama import Panorama
@@ -15,7 +17,8 @@ from mpo_jax.parallel import ordered_map
 from mpo_jax.progress import SILENT, Progress
 from tfds_builders.base import ScanBuilder
 
-_BYTES_A_READ = 1 << 20  # More would leave the cache, and be faulted in afresh each time.
+# Opening a shard reads its whole index, so a long one is not cut into ever more stretches.
+_SHORTEST_STRETCH, _MOST_STRETCHES = 128, 64
 
 
 def read_dataset(
@@ -25,20 +28,40 @@ def read_dataset(
     progress: Progress = SILENT,
 ) -> Dataset:
     """Every example, split by split: images of these channels, or histograms of so many bins."""
-    about = builder.about
+    shards = _Shards(builder)
+    about = shards.about
     order = stored_order(about.sets)
     sets = np.repeat(order, [about.sets[index].scans for index in order])
     store = _Histograms(len(sets), bins) if bins else _Images(len(sets), about, channels)
     drives, positions = np.zeros((2, len(sets)), np.int64)
-    sources = []
-    with progress.task("loading", len(sets), "scan") as advance:
-        for row, record in enumerate(_records(builder, about)):
-            sources.append(record.text("source"))
+    sources = [""] * len(sets)
+
+    def load(rows: range) -> list[Any]:
+        rest = []
+        for row, record in zip(rows, shards.records(rows), strict=True):
+            sources[row] = record.text("source")
             drives[row], positions[row] = record.number("drive"), record.number("position")
-            store.add(row, record)
-            advance(1)
+            rest.append(store.fill(row, record))
+        return rest
+
+    with progress.task("loading", len(sets), "scan") as advance:
+        for rest in ordered_map(load, shards.stretches(), most=4):
+            if isinstance(store, _Histograms):
+                store.extend(rest)
+            advance(len(rest))
     drives = np.cumsum((np.diff(sets, prepend=-1) != 0) | (np.diff(drives, prepend=0) != 0)) - 1
     return Dataset(about, store.inputs(), store.depth, sets, drives, positions, sources)
+
+
+def read_panoramas(builder: ScanBuilder, rows: Iterable[int]) -> Iterator[Panorama]:
+    """The images at these rows of the dataset; of a descriptor's, the thumbnails of depth."""
+    shards = _Shards(builder)
+    for record in shards.records(rows):
+        if "counts" in record:
+            depth = record.array("depth", np.float32, THUMBNAIL_SHAPE)
+            yield Panorama(depth, None, depth > 0)
+        else:
+            yield record.panorama(shards.about.view["shape"])
 
 
 class _Record:
@@ -46,6 +69,9 @@ class _Record:
 
     def __init__(self, serialized: bytes) -> None:
         self._features = tf_example_pb2.Example.FromString(serialized).features.feature
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._features
 
     def number(self, key: str) -> int:
         return int(self._features[key].int64_list.value[0])
@@ -56,30 +82,50 @@ class _Record:
     def array(self, key: str, dtype: type, shape: Sequence[int] = (-1,)) -> np.ndarray:
         return np.frombuffer(self._features[key].bytes_list.value[0], dtype).reshape(shape)
 
+    def panorama(self, shape: Sequence[int]) -> Panorama:
+        has_reflectance = self.number("has_reflectance")
+        return Panorama(
+            self.array("depth", np.float32, shape),
+            self.array("reflectance", np.float32, shape) if has_reflectance else None,
+            self.array("mask", np.bool_, shape),
+            self.array("observed", np.bool_, shape),
+        )
 
-def _records(builder: ScanBuilder, about: Description) -> Iterator[_Record]:
-    """The examples in order. Threads read and unpack a stretch each, ahead of the caller."""
-    from array_record.python.array_record_module import ArrayRecordReader
 
-    def stretches() -> Iterator[tuple[str, range]]:
-        for split in range(fold_count(about.sets)):
-            info = builder.info.splits[split_name(split)]
-            step = max(1, _BYTES_A_READ * info.num_examples // info.num_bytes)
-            for path, length in zip(info.filepaths, info.shard_lengths, strict=True):
-                for start in range(0, length, step):
-                    yield str(path), range(start, min(start + step, length))
+class _Shards:
+    """A dataset's files, whose examples are numbered through."""
 
-    def read(stretch: tuple[str, range]) -> list[bytes]:
-        try:
-            reader = ArrayRecordReader(stretch[0], "readahead_buffer_size:0,max_parallelism:0")
-            return list(reader.read(list(stretch[1])))
-        except (RuntimeError, IndexError) as error:
-            raise InputError(
-                f"{builder.data_dir}: the prepared dataset is damaged; delete that folder"
-            ) from error
+    def __init__(self, builder: ScanBuilder) -> None:
+        self.about, self._folder = builder.about, builder.data_dir
+        splits = [builder.info.splits[split_name(k)] for k in range(fold_count(self.about.sets))]
+        self._paths = [str(path) for split in splits for path in split.filepaths]
+        self._starts = [0, *itertools.accumulate(n for s in splits for n in s.shard_lengths)]
 
-    for records in ordered_map(read, stretches(), most=4):
-        yield from map(_Record, records)
+    def stretches(self) -> Iterator[range]:
+        """All rows, in pieces for a thread each."""
+        for start, stop in itertools.pairwise(self._starts):
+            step = max(_SHORTEST_STRETCH, (stop - start) // _MOST_STRETCHES)
+            yield from (range(first, min(first + step, stop)) for first in range(start, stop, step))
+
+    def records(self, rows: Iterable[int]) -> Iterator[_Record]:
+        """One at a time, so that each is still in the processor's cache when it is used."""
+        from array_record.python.array_record_module import ArrayRecordReader
+
+        options = "readahead_buffer_size:0,max_parallelism:0"
+        for shard, own in itertools.groupby(rows, self._shard_of):
+            try:
+                reader = ArrayRecordReader(self._paths[shard], options)
+                for row in own:
+                    yield _Record(*reader.read([row - self._starts[shard]]))
+            except (RuntimeError, IndexError) as error:
+                raise InputError(
+                    f"{self._folder}: the prepared dataset is damaged; delete that folder"
+                ) from error
+
+    def _shard_of(self, row: int) -> int:
+        if not 0 <= row < (scans := self._starts[-1]):
+            raise InputError(f"{self.about.name}: has no row {row}; it holds {scans:,} scans")
+        return bisect.bisect(self._starts, row) - 1
 
 
 class _Images:
@@ -92,20 +138,17 @@ class _Images:
         else:
             self.depth = np.empty((scans, *shape), np.float16)
 
-    def add(self, row: int, record: _Record) -> None:
-        depth, reflectance = record.array("depth", np.float32, self._shape), None
-        if "reflectance" in self._channels:
-            if not record.number("has_reflectance"):
-                raise InputError(
-                    f"{record.text('source')}: has no reflectance; train on depth alone "
-                    "with --config.data.channels=depth"
-                )
-            reflectance = record.array("reflectance", np.float32, self._shape)
-        mask, observed = (record.array(key, np.bool_, self._shape) for key in ("mask", "observed"))
+    def fill(self, row: int, record: _Record) -> None:
+        pano = record.panorama(self._shape)
+        if "reflectance" in self._channels and pano.reflectance is None:
+            raise InputError(
+                f"{record.text('source')}: has no reflectance; train on depth alone "
+                "with --config.data.channels=depth"
+            )
         if self._channels[0] == "reflectance":
-            self.depth[row] = depth
-        pano = Panorama(depth, reflectance, mask, observed)
-        self._images[row] = network_input(pano, self._channels)
+            self.depth[row] = pano.depth
+        for index, channel in enumerate(self._channels):
+            self._images[row, ..., index] = getattr(pano, channel)
 
     def inputs(self) -> np.ndarray:
         return self._images
@@ -116,27 +159,32 @@ class _Histograms:
 
     def __init__(self, scans: int, bins: int) -> None:
         self._shape = (scans, bins)
-        self._starts = np.zeros(scans + 1, np.int64)
+        self._starts = [0]
         self._bins, self._counts = np.empty(0, np.int32), np.empty(0, np.uint16)
         self.depth = np.empty((scans, *THUMBNAIL_SHAPE), np.float16)
 
-    def add(self, row: int, record: _Record) -> None:
-        start, counts = self._starts[row], record.array("counts", np.uint32)
-        self._starts[row + 1] = end = start + len(counts)
-        if counts.max(initial=0) > np.iinfo(self._counts.dtype).max:
-            self._counts = self._counts.astype(np.uint32)
-        if end > len(self._bins):
-            self._resize(int(end + end // 8))
-        self._bins[start:end] = np.cumsum(record.array("bin_gaps", np.uint32))
-        self._counts[start:end] = counts
+    def fill(self, row: int, record: _Record) -> tuple[np.ndarray, np.ndarray]:
+        """Keeps the thumbnail. The bins and counts go to `extend`, once those before them have."""
         self.depth[row] = record.array("depth", np.float32, THUMBNAIL_SHAPE)
+        bins = record.array("bin_gaps", np.int32).cumsum(dtype=np.int32)
+        return bins, record.array("counts", np.uint32)
+
+    def extend(self, histograms: list[tuple[np.ndarray, np.ndarray]]) -> None:
+        for bins, counts in histograms:
+            start = self._starts[-1]
+            self._starts.append(end := start + len(counts))
+            if self._counts.dtype == np.uint16 and counts.max(initial=0) >= 2**16:
+                self._counts = self._counts.astype(np.uint32)
+            if end > len(self._bins):
+                self._resize(end + end // 8)
+            self._bins[start:end], self._counts[start:end] = bins, counts
 
     def inputs(self) -> Any:
         import scipy.sparse
 
-        self._resize(int(self._starts[-1]))
+        self._resize(self._starts[-1])
         # With 64-bit starts, SciPy would widen the bins too.
-        starts = self._starts.astype(np.int32) if self._starts[-1] < 2**31 else self._starts
+        starts = np.array(self._starts, np.int32 if self._starts[-1] < 2**31 else np.int64)
         return scipy.sparse.csr_array((self._counts, self._bins, starts), self._shape)
 
     def _resize(self, size: int) -> None:

@@ -15,6 +15,10 @@ _STORED_NAME = re.compile(r"\w+(_[0-9a-f]{10}){2}")
 _FINISHED = "[0-9]*.[0-9]/metadata.json"
 
 
+class NotPrepared(InputError):
+    """No finished dataset has that stored name."""
+
+
 def is_stored_name(config: object) -> bool:
     """Whether a config's name is that of stored data, with its two fingerprints."""
     return isinstance(config, str) and bool(_STORED_NAME.fullmatch(config))
@@ -39,7 +43,7 @@ def prepared_datasets(folder: Path) -> list[Description]:
 def prepared_dataset(folder: Path, config: str) -> Description:
     """The one with that stored name."""
     if not (files := sorted((folder / config).glob(_FINISHED))):
-        raise InputError(f"{folder / config}: holds no prepared dataset; check TFDS_DATA_DIR")
+        raise NotPrepared(f"{folder / config}: holds no prepared dataset; check TFDS_DATA_DIR")
     return Description.from_dict(read_json(files[-1], FORMAT))
 
 
