@@ -8,7 +8,7 @@ import jax
 from jax import lax
 from jax.sharding import PartitionSpec
 
-from mpo_jax.models import operations
+from mpo_jax.models import operations, thin, winograd
 
 BATCH_AXIS = "batch"
 FEATURE_MAP = "feature_map"
@@ -21,6 +21,7 @@ class ConvPool(nn.Module):
     """
 
     features: int
+    train: bool = False
     kernel_init: nn.initializers.Initializer = nn.linear.default_kernel_init
     bias_init: nn.initializers.Initializer = nn.initializers.zeros
 
@@ -30,8 +31,20 @@ class ConvPool(nn.Module):
         kernel = self.param("kernel", self.kernel_init, (3, 3, x.shape[-1], self.features))
         bias = self.param("bias", self.bias_init, (self.features,))
         if padding == "SAME":
-            return operations.conv_pool(x, kernel) + bias
+            return conv_pool(x, kernel, self.train) + bias
         return operations.max_pool(operations.correlate(x, kernel, 0, 0)) + bias
+
+
+def conv_pool(x: jax.Array, kernel: jax.Array, train: bool) -> jax.Array:
+    """`max_pool(conv(x, kernel))`, in the fastest form for its shape and the back end."""
+    _, rows, columns, channels = x.shape
+    if rows % 2 == columns % 2 == 0:
+        if channels <= 2:
+            return thin.conv_pool(x, kernel)
+        # It takes two seconds longer to compile, which only a training wins back.
+        if train and operations.on_cpu() and kernel.dtype == "float32":
+            return winograd.conv_pool(x, kernel)
+    return operations.max_pool(operations.conv(x, kernel))
 
 
 def feature_map(network: nn.Module, x: jax.Array) -> jax.Array:
@@ -57,14 +70,25 @@ class Conv(nn.Module):
         return x + self.param("bias", nn.initializers.zeros, shape[-1:]) if self.use_bias else x
 
 
-def each_image(module: nn.Module, images: jax.Array) -> jax.Array:
-    """`module(images)`. A CPU takes one image at a time, so that activations stay in its cache."""
+def each_image(module: nn.Module, images: jax.Array, recompute: bool = False) -> jax.Array:
+    """`module(images)`. A CPU takes one image at a time, so that activations stay in its cache.
+
+    With `recompute`, it keeps only Winograd's results for the gradient. A thin first layer is
+    computed again faster than it is stored.
+    """
     if module.is_initializing() or len(images) == 1 or not operations.on_cpu():
         return module(images)
     unbound, variables = module.unbind()
 
+    def one(variables: dict, image: jax.Array) -> jax.Array:
+        return unbound.apply(variables, image[None])[0]  # type: ignore[index]
+
+    if recompute:
+        policy = jax.checkpoint_policies.save_only_these_names(winograd.RESULT)
+        one = jax.checkpoint(one, prevent_cse=False, policy=policy)
+
     def mapped(variables: dict, images: jax.Array) -> jax.Array:
-        return lax.map(lambda image: unbound.apply(variables, image[None])[0], images)  # type: ignore[index]
+        return lax.map(lambda image: one(variables, image), images)
 
     if jax.sharding.get_abstract_mesh().size > 1:  # Each device loops over its own images.
         shards = PartitionSpec(BATCH_AXIS)

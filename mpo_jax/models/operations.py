@@ -7,21 +7,12 @@ import functools
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 
 def on_cpu() -> bool:
     """Whether to use the forms for a CPU, and not those for an accelerator."""
     return jax.default_backend() == "cpu"
-
-
-def conv_pool(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """`max_pool(conv(x, kernel))`."""
-    _, rows, columns, channels = x.shape
-    if on_cpu() or channels > 2 or rows % 2 or columns % 2:
-        return max_pool(conv(x, kernel))
-    return _thin_conv_pool(x, kernel)
 
 
 def conv(x: jax.Array, kernel: jax.Array, wrap: bool = False) -> jax.Array:
@@ -75,30 +66,23 @@ def _pool(x: jax.Array) -> jax.Array:
 
 def _pool_forward(x: jax.Array) -> tuple[jax.Array, jax.Array]:
     # One byte that says which corner won replaces the slow gradient of `reduce_window`.
-    # The first of equals wins, as it does there.
-    a, b, c, _ = _corners(x)
-    top = _pool(x)
-    winner = jnp.where(a == top, 0, jnp.where(b == top, 1, jnp.where(c == top, 2, 3)))
+    top, winner = largest(*_corners(x))
     return top, winner.astype(jnp.uint8)
 
 
-def _pool_backward(winner: jax.Array, grad: jax.Array) -> tuple[jax.Array]:
+def unpool(winner: jax.Array, grad: jax.Array) -> jax.Array:
+    """The gradient before pooling: that of each pooled pixel, at the corner that won."""
     n, rows, columns, channels = grad.shape
     corner = jnp.arange(4, dtype=jnp.uint8).reshape(2, 1, 2, 1)
     spread = jnp.where(winner[:, :, None, :, None] == corner, grad[:, :, None, :, None], 0)
-    return (spread.reshape(n, 2 * rows, 2 * columns, channels),)
+    return spread.reshape(n, 2 * rows, 2 * columns, channels)
 
 
-_pool.defvjp(_pool_forward, _pool_backward)
+_pool.defvjp(_pool_forward, lambda winner, grad: (unpool(winner, grad),))
 
 
-@jax.custom_vjp
-def _thin_conv_pool(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    return max_pool(conv(x, kernel))
-
-
-def _windows(x: jax.Array) -> list[list[jax.Array]]:
-    """[i][j] is pixel i, j of the 4 x 4 window that each pooled pixel sees."""
+def windows(x: jax.Array) -> list[list[jax.Array]]:
+    """[i][j] is pixel i, j of the 4 x 4 window that each pooled pixel of a convolution sees."""
     n, rows, columns, channels = x.shape
     padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
     pairs = padded.reshape(n, rows // 2 + 1, 2, columns // 2 + 1, 2, channels)
@@ -106,35 +90,15 @@ def _windows(x: jax.Array) -> list[list[jax.Array]]:
     return [[pairs[:, spans[i], i % 2, spans[j], j % 2] for j in range(4)] for i in range(4)]
 
 
-def _thin_forward(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[jax.Array, ...]]:
-    # cuDNN is slow on one or two channels, and its result is the largest array of the step.
-    # As plain sums, the convolution fuses with the pooling and never reaches memory.
-    pixels, taps = _windows(x), list(np.ndindex(kernel.shape[:3]))
-    a, b, c, d = (
-        sum(pixels[down + i][across + j][..., k, None] * kernel[i, j, k] for i, j, k in taps)
-        for down, across in np.ndindex(2, 2)
-    )
+def largest(a: jax.Array, b: jax.Array, c: jax.Array, d: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The maximum of a pool's four corners, and the number of the first that has it."""
     upper, lower = jnp.maximum(a, b), jnp.maximum(c, d)
-    winner = jnp.where(lower > upper, jnp.where(d > c, 3, 2), jnp.where(b > a, 1, 0)).astype(
-        jnp.uint8
-    )
-    top, winner = lax.optimization_barrier((jnp.maximum(upper, lower).astype(kernel.dtype), winner))
-    return top, (x, kernel, winner)
+    winner = jnp.where(lower > upper, jnp.where(d > c, 3, 2), jnp.where(b > a, 1, 0))
+    return jnp.maximum(upper, lower), winner
 
 
-def _thin_backward(saved: tuple[jax.Array, ...], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
-    x, kernel, winner = saved
-    channels, features = kernel.shape[2:]
-    pixels = jnp.stack([p[..., k] for row in _windows(x) for p in row for k in range(channels)])
-    won = winner[..., None, :] == jnp.arange(4, dtype=jnp.uint8)[:, None]
-    sums = jnp.dot(
-        pixels.reshape(len(pixels), -1).astype(grad.dtype),
-        jnp.where(won, grad[..., None, :], 0).reshape(-1, 4 * features),
-        preferred_element_type=jnp.float32,
-    ).reshape(4, 4, channels, 2, 2, features)
-    to_kernel = jnp.stack([sums[i : i + 3, j : j + 3, :, i, j] for i, j in np.ndindex(2, 2)]).sum(0)
-    to_input = conv(*_pool_backward(winner, grad), kernel[::-1, ::-1].swapaxes(2, 3))
-    return to_input.astype(x.dtype), to_kernel.astype(kernel.dtype)
-
-
-_thin_conv_pool.defvjp(_thin_forward, _thin_backward)
+def where_won(winner: jax.Array, corner: jax.Array | int, grad: jax.Array) -> jax.Array:
+    """`grad` where that corner won, and 0 elsewhere."""
+    if on_cpu():  # There, XLA vectorises arithmetic better than a choice.
+        return grad * jnp.maximum(1 - jnp.abs(winner.astype(grad.dtype) - corner), 0)
+    return jnp.where(winner == corner, grad, 0)

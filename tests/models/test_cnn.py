@@ -5,14 +5,20 @@ import numpy as np
 import pytest
 
 from mpo_jax.models import operations
-from mpo_jax.models.cnn import CNN
+from mpo_jax.models.cnn import CNN, Features
+from mpo_jax.models.layers import each_image
+
+
+def plain_features(params, x):
+    for name in ("conv1", "conv2"):
+        x = nn.Conv(32, (3, 3)).apply({"params": params[name]}, x)
+        x = nn.max_pool(nn.relu(x), (2, 2), (2, 2))
+    return x
 
 
 def plain_scores(params, x):
     """Table I in its own order, from Flax's layers."""
-    for name in ("conv1", "conv2"):
-        x = nn.Conv(32, (3, 3)).apply({"params": params["features"][name]}, x)
-        x = nn.max_pool(nn.relu(x), (2, 2), (2, 2))
+    x = plain_features(params["features"], x)
     x = nn.relu(nn.Dense(128).apply({"params": params["hidden"]}, x.reshape(len(x), -1)))
     return nn.Dense(6).apply({"params": params["scores"]}, x)
 
@@ -23,23 +29,44 @@ def test_has_the_parameters_of_table_i():
     assert sum(leaf.size for leaf in jax.tree.leaves(shapes)) == by_hand
 
 
-@pytest.mark.parametrize("cpu_forms", [True, False])
-@pytest.mark.parametrize("shape", [(3, 8, 12, 1), (2, 8, 16, 2), (2, 9, 14, 1)])
-def test_scores_and_gradients_equal_the_plain_form(monkeypatch, cpu_forms, shape):
-    monkeypatch.setattr(operations, "on_cpu", lambda: cpu_forms)
-    x = np.random.default_rng(0).random(shape, np.float32)
-    x[:, :4, :8] = 0  # The sky, where all four pixels of a pool tie.
-    params = jax.jit(CNN(6, "torch").init)(jax.random.key(0), x)["params"]
-
-    def gradients(scores):
-        loss = jax.value_and_grad(lambda p, x: jnp.sin(3 * scores(p, x)).sum(), (0, 1))
+def assert_same_gradients(ours, plain, params, x):
+    def gradients(function):
+        loss = jax.value_and_grad(lambda p, x: jnp.sin(3 * function(p, x)).sum(), (0, 1))
         with jax.default_matmul_precision("highest"):
             return jax.tree.leaves(jax.jit(loss)(params, x))
 
-    ours = gradients(lambda p, x: CNN(6).apply({"params": p}, x))
-    for got, wanted in zip(ours, gradients(plain_scores), strict=True):
+    for got, wanted in zip(gradients(ours), gradients(plain), strict=True):
         assert np.abs(wanted).max() > 0
         np.testing.assert_allclose(got, wanted, atol=1e-5 * np.abs(wanted).max())
+
+
+def images_with_sky(shape):
+    x = np.random.default_rng(0).random(shape, np.float32)
+    x[:, :8, :12] = 0  # Where all four pixels of a pool tie.
+    return x
+
+
+@pytest.mark.parametrize("cpu_forms", [True, False])
+@pytest.mark.parametrize("shape", [(3, 12, 16, 1), (2, 8, 16, 2), (2, 9, 14, 1)])
+def test_scores_and_gradients_equal_the_plain_form(monkeypatch, cpu_forms, shape):
+    monkeypatch.setattr(operations, "on_cpu", lambda: cpu_forms)
+    x = images_with_sky(shape)
+    params = jax.jit(CNN(6, "torch").init)(jax.random.key(0), x)["params"]
+    assert_same_gradients(lambda p, x: CNN(6).apply({"params": p}, x), plain_scores, params, x)
+
+
+@pytest.mark.parametrize("shape", [(3, 16, 24, 1), (2, 10, 16, 2)])
+def test_the_forms_for_training_equal_the_plain_one(shape):
+    class Training(nn.Module):
+        @nn.compact
+        def __call__(self, x):
+            return each_image(Features("torch", train=True, name="features"), x, recompute=True)
+
+    x = images_with_sky(shape)
+    params = jax.jit(Features("torch").init)(jax.random.key(0), x)["params"]
+    assert_same_gradients(
+        lambda p, x: Training().apply({"params": {"features": p}}, x), plain_features, params, x
+    )
 
 
 def test_a_wrapped_convolution_equals_flaxs_circular_one():

@@ -1,0 +1,59 @@
+"""Convolution and pooling in one pass, for a first layer with one or two channels.
+
+Libraries are slow on so few channels, and their result is the largest array of the network. As
+plain sums, the convolution fuses with the pooling and never reaches memory.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from mpo_jax.models import operations
+from mpo_jax.models.operations import conv, largest, unpool, where_won, windows
+
+
+@jax.custom_vjp
+def conv_pool(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """`max_pool(conv(x, kernel))` of (N, rows, columns, channels) images with even sides."""
+    return _pooled(x, kernel)[0].astype(kernel.dtype)
+
+
+def _pooled(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, jax.Array]:
+    pixels, taps = windows(x), list(np.ndindex(kernel.shape[:3]))
+    corners: list[Any] = [
+        sum(pixels[down + i][across + j][..., k, None] * kernel[i, j, k] for i, j, k in taps)
+        for down, across in np.ndindex(2, 2)
+    ]
+    return largest(*corners)
+
+
+def _forward(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[jax.Array, ...]]:
+    top, winner = _pooled(x, kernel)
+    winner = winner.astype(jnp.float32 if operations.on_cpu() else jnp.uint8)
+    top, winner = lax.optimization_barrier((top.astype(kernel.dtype), winner))
+    return top, (x, kernel, winner)
+
+
+def _backward(saved: tuple[jax.Array, ...], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
+    x, kernel, winner = saved
+    channels, features = kernel.shape[2:]
+    pixels = jnp.stack([p[..., k] for row in windows(x) for p in row for k in range(channels)])
+    pixels = pixels.reshape(len(pixels), -1).astype(grad.dtype)
+
+    def weighted(corners: jax.Array) -> jax.Array:
+        won = where_won(winner[..., None, :], corners[..., None], grad[..., None, :])
+        return jnp.dot(pixels, won.reshape(pixels.shape[1], -1), preferred_element_type=jnp.float32)
+
+    # For all corners at once, a CPU would work out the winner and the gradient anew for each.
+    corners = jnp.arange(4, dtype=jnp.uint8)
+    sums = lax.map(weighted, corners).swapaxes(0, 1) if operations.on_cpu() else weighted(corners)
+    sums = sums.reshape(4, 4, channels, 2, 2, features)
+    to_kernel = jnp.stack([sums[i : i + 3, j : j + 3, :, i, j] for i, j in np.ndindex(2, 2)]).sum(0)
+    to_input = conv(unpool(winner, grad), kernel[::-1, ::-1].swapaxes(2, 3))
+    return to_input.astype(x.dtype), to_kernel.astype(kernel.dtype)
+
+
+conv_pool.defvjp(_forward, _backward)
