@@ -1,6 +1,7 @@
 """The training loop of a network, with early stopping."""
 
 import dataclasses
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +11,8 @@ import jax
 import numpy as np
 
 from mpo_jax.errors import InputError
+from mpo_jax.models.operations import on_cpu
+from mpo_jax.parallel import cores, ordered_map
 from mpo_jax.progress import SILENT, Progress
 from mpo_jax.training import steps
 from mpo_jax.training.batches import Feed
@@ -122,13 +125,23 @@ class Trainer:
 
     def scores(self, variables: Variables, rows: np.ndarray) -> np.ndarray:
         """(len(rows), categories) scores before the softmax."""
-        variables = self.feed.replicate(variables)
-        parts = [np.empty((0, self.network.categories), np.float32)]
-        with jax.set_mesh(self.feed.mesh):
-            for images, batches in self.feed.batches(rows, self._batch_size):
-                scores = steps.score_batches(self.network, variables, images, batches)
-                parts.append(np.asarray(scores)[batches.weights > 0])
-        return np.concatenate(parts)
+        variables, size = self.feed.replicate(variables), self._batch_size
+
+        def score(own: np.ndarray) -> list[np.ndarray]:
+            with jax.set_mesh(self.feed.mesh):
+                return [
+                    np.asarray(steps.score_batches(self.network, variables, images, batches))[
+                        batches.weights > 0
+                    ]
+                    for images, batches in self.feed.batches(own, size)
+                ]
+
+        # A call keeps about one core busy, so each core gets a share of the batches.
+        threads = cores() if on_cpu() and self.feed.mesh.size == 1 else 1
+        share = size * max(math.ceil(len(rows) / size / threads), 1)
+        parts = ordered_map(score, np.split(rows, range(share, len(rows), share)))
+        none = np.empty((0, self.network.categories), np.float32)
+        return np.concatenate([none, *itertools.chain.from_iterable(parts)])
 
     @property
     def _batch_size(self) -> int:
