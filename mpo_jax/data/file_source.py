@@ -8,6 +8,7 @@ import math
 import os
 import re
 import stat
+import sys
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
@@ -25,6 +26,7 @@ from mpo_jax.scans.read import read_scans
 from mpo_jax.storage import fingerprint
 
 Key = tuple[str, str]  # A category and one of its sets.
+Version = tuple[int, int, int]  # A file's size, mtime and ctime.
 Name = TypeVar("Name")
 
 _NUMBERED = re.compile(r"(set)?[ _-]?\d+", re.IGNORECASE)
@@ -35,7 +37,8 @@ class _Use(NamedTuple):
 
     entry: Entry
     key: Key
-    status: os.stat_result
+    file: int  # Its device and its inode.
+    version: Version | None  # None for a bag folder, whose own times change with any note in it.
     folder: str  # Where the file really lies, if it is a link.
     is_recording: bool
 
@@ -54,12 +57,17 @@ def file_source(settings: DataSettings) -> Source:
     labels = [categories.index(category) for category, _ in keys]
     groups = _groups(keys, uses, bool(settings.manifest))
     sets = tuple(map(ScanSet, labels, (k[1] for k in keys), groups, assign_splits(labels, groups)))
-    sizes = [use.status.st_size for use in uses if not use.is_recording]
+    sizes = [use.version[0] if use.version else 0 for use in uses if not use.is_recording]
+    # A source lives as long as its training, so it keeps no more of each file than it must.
+    files, recordings = (
+        [[use.entry for use in members[key] if use.is_recording == kind] for key in keys]
+        for kind in (False, True)
+    )
     size = sum(math.ceil(len(own) / settings.stride) for own in members.values())
     return Source(
         categories=categories,
         sets=sets,
-        jobs=lambda index: _jobs(members[keys[index]], settings),
+        jobs=lambda index: _jobs(files[index], recordings[index], settings),
         size=size if len(sizes) == len(uses) else None,
         largest=max(sizes, default=0),
         identity=fingerprint([groups, [_identity(use) for key in keys for use in members[key]]]),
@@ -83,7 +91,8 @@ def _uses(settings: DataSettings) -> list[_Use]:
                 f"({', '.join(CATEGORIES)}); for your own, use --config=folder"
             )
         categories[name] = standard
-    return [_use(entry, (categories[entry.category], sets[entry.set])) for entry in entries]
+    key = functools.cache(lambda category, name: (categories[category], sets[name]))
+    return [_use(entry, key(entry.category, entry.set)) for entry in entries]
 
 
 def _spellings(names: Iterable[str], meaning: Callable[[str], Hashable]) -> dict[str, str]:
@@ -109,7 +118,15 @@ def _use(entry: Entry, key: Key) -> _Use:
     recording = is_bag or _is_recording_suffix(entry.path.suffix)
     if entry.topic and not recording:
         entry = dataclasses.replace(entry, topic=None)
-    return _Use(entry, key, status, real.rpartition(os.sep)[0] or os.sep, recording)
+    folder = sys.intern(real.rpartition(os.sep)[0] or os.sep)
+    file = status.st_ino << 64 | status.st_dev
+    return _Use(entry, key, file, _version(status), folder, recording)
+
+
+def _version(status: os.stat_result) -> Version | None:
+    # Moving or copying a file over another can keep its size and mtime, but never its ctime.
+    is_file = stat.S_ISREG(status.st_mode)
+    return (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if is_file else None
 
 
 @functools.cache
@@ -130,8 +147,8 @@ def _groups(keys: list[Key], uses: list[_Use], by_manifest: bool) -> list[int]:
     Sets are segments of one drive if they share a file, or a name in a manifest. Scan files that
     are merely numbered within each category, as MPO's are, do not count as sharing a name.
     """
-    files = _grouped(uses, lambda use: (use.status.st_dev, use.status.st_ino))
-    shared = [own for own in files.values() if len(own) > 1]
+    counts = collections.Counter(use.file for use in uses)
+    shared = _grouped((use for use in uses if counts[use.file] > 1), lambda use: use.file).values()
     for own in shared:
         _refuse_overlap(own)
     named = (
@@ -167,25 +184,21 @@ def _refuse_overlap(uses: list[_Use]) -> None:
             )
 
 
-def _jobs(uses: list[_Use], settings: DataSettings) -> Iterator[Job]:
-    for path in [use.entry.path for use in uses if not use.is_recording][:: settings.stride]:
-        yield Job(functools.partial(read_scans, path))
-    for drive, entry in enumerate((use.entry for use in uses if use.is_recording), 1):
+def _jobs(files: list[Entry], recordings: list[Entry], settings: DataSettings) -> Iterator[Job]:
+    for entry in files[:: settings.stride]:
+        yield Job(functools.partial(read_scans, entry.path))
+    for drive, entry in enumerate(recordings, 1):
         topic = entry.topic or settings.topic or None
         sweeps = read_scans(entry.path, topic=topic, start=entry.start, end=entry.end)
         for sweep in itertools.islice(sweeps, 0, None, settings.stride):
             yield Job(functools.partial(list, [sweep]), drive, is_sweep=True)
 
 
-def _identity(use: _Use) -> list[object]:
-    entry, statuses = use.entry, [use.status]
+def _identity(use: _Use) -> tuple[object, ...]:
+    entry, versions = use.entry, [use.version]
     if use.is_recording or _in_depth_folder(entry.path):
-        statuses += (file.stat() for file in companions(entry.path))
-    # Moving or copying a file over another can keep its size and mtime, but never its ctime.
-    # A bag folder's own times would change with any note put in it.
-    files = (status for status in statuses if stat.S_ISREG(status.st_mode))
-    versions = [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in files]
-    return [str(entry.path), use.key, entry.start, entry.end, entry.topic, versions]
+        versions += (_version(file.stat()) for file in companions(entry.path))
+    return str(entry.path), use.key, entry.start, entry.end, entry.topic, (*filter(None, versions),)
 
 
 def _in_depth_folder(path: Path) -> bool:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import re
+import sys
 from pathlib import Path
 
 from mpo_jax.categories import CATEGORIES, standard_category
@@ -20,7 +21,7 @@ class NoScans(InputError):
     """None of the files is there. They are large, so users delete or unmount them."""
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Entry:
     """A labelled file, or a labelled stretch of a recording in seconds."""
 
@@ -59,7 +60,7 @@ def list_folder(root: Path, set_pattern: str, mpo: bool) -> list[Entry]:
             name = _matched_set(path, "/".join(parts), set_pattern)
         else:
             name = _named_set(path, folders or (), mpo)
-        entries.append(Entry(path, category, name))
+        entries.append(Entry(path, category, sys.intern(name)))
     if not entries:
         raise NoScans(f"{root}: holds no scan files")
     if len(layouts) > 1:
