@@ -21,7 +21,7 @@ FOLDS = 10
 
 def ours(scans: int, epochs: int, precision: str) -> float:
     """Seconds for all folds, run as `--fold=all` runs them."""
-    from mpo_jax.data.dataset import aligned_images
+    from mpo_jax.geometry.cloud import aligned_empty
     from mpo_jax.models.cnn import CNN
     from mpo_jax.progress import SILENT, Progress
     from mpo_jax.training.batches import Feed
@@ -29,7 +29,7 @@ def ours(scans: int, epochs: int, precision: str) -> float:
     from mpo_jax.training.settings import TrainSettings
     from mpo_jax.training.side_by_side import make_feeds, run_folds
 
-    images, rows = aligned_images((scans, 32, 384, 1)), np.arange(scans)
+    images, rows = aligned_empty((scans, 32, 384, 1)), np.arange(scans)
     np.random.default_rng(0).random(dtype=np.float32, out=images)
     settings = TrainSettings(max_epochs=epochs, patience=epochs, precision=precision)
 

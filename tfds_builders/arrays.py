@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from tensorflow_datasets.proto import tf_example_pb2
 
-from mpo_jax.data.dataset import Dataset, Description, aligned_images
+from mpo_jax.data.dataset import Dataset, Description
 from mpo_jax.data.examples import THUMBNAIL_SHAPE
 from mpo_jax.data.sets import fold_count, split_name, stored_order
 from mpo_jax.errors import InputError
+from mpo_jax.geometry.cloud import aligned_empty
 from mpo_jax.geometry.panorama import Panorama
 from mpo_jax.parallel import ordered_map
 from mpo_jax.progress import SILENT, Progress
@@ -132,7 +133,7 @@ class _Images:
     def __init__(self, scans: int, about: Description, channels: Sequence[str]) -> None:
         self._channels = channels
         self._shape = shape = about.view["shape"]
-        self._images = aligned_images((scans, *shape, len(channels)))
+        self._images = aligned_empty((scans, *shape, len(channels)))
         if channels[0] != "reflectance":
             self.depth = self._images[..., 0]
         else:

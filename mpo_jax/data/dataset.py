@@ -1,7 +1,6 @@
 """A prepared dataset, held as arrays."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -111,11 +110,3 @@ class Dataset:
     def rows(self, sets: Sequence[int]) -> np.ndarray:
         """The scans of these sets, each drive in order."""
         return np.flatnonzero(np.isin(self.sets, sets))
-
-
-def aligned_images(shape: tuple[int, ...]) -> np.ndarray:
-    """An empty float32 array that JAX on a CPU can use without a copy."""
-    size = 4 * math.prod(shape)
-    memory = np.empty(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(np.float32).reshape(shape)

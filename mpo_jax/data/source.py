@@ -58,16 +58,23 @@ class Source:
     def map(
         self, function: Callable[[Work], Result], work: Iterable[Work]
     ) -> Generator[Result, None, None]:
-        """`map` over a piece of work for each job, in the way that suits their number and size."""
-        most = _SURVEYS_AT_ONCE if self.largest > _SURVEY_BYTES else None
-        if (self.size or 0) < _WORTH_PROCESSES or cores() == 1:
-            yield from ordered_map(function, work, most=most)
-            return
-        length, work = min(_BATCH_BYTES // max(self.largest, 1), _BATCH_JOBS) or 1, iter(work)
-        batches = iter(lambda: list(itertools.islice(work, length)), [])
-        each = functools.partial(_each, function)
-        for results in ordered_map(each, batches, processes=True, most=most):
-            yield from results
+        """`map_jobs` over a piece of work for each job."""
+        return map_jobs(function, work, self.size, self.largest)
+
+
+def map_jobs(
+    function: Callable[[Work], Result], work: Iterable[Work], size: int | None, largest: int
+) -> Generator[Result, None, None]:
+    """`map` on every core, in the way that suits so many jobs of up to `largest` bytes."""
+    most = _SURVEYS_AT_ONCE if largest > _SURVEY_BYTES else None
+    if (size or 0) < _WORTH_PROCESSES or cores() == 1:
+        yield from ordered_map(function, work, most=most)
+        return
+    length, work = min(_BATCH_BYTES // max(largest, 1), _BATCH_JOBS) or 1, iter(work)
+    batches = iter(lambda: list(itertools.islice(work, length)), [])
+    each = functools.partial(_each, function)
+    for results in ordered_map(each, batches, processes=True, most=most):
+        yield from results
 
 
 def _each(function: Callable[[Work], Result], batch: list[Work]) -> list[Result]:

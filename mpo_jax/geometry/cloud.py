@@ -1,6 +1,7 @@
 """A scan's points, laid out for fast passes over them."""
 
 import dataclasses
+import math
 
 import numpy as np
 
@@ -84,14 +85,18 @@ def capacity(count: int) -> int:
     return max(1 << 18, 1 << (count - 1).bit_length())
 
 
+def aligned_empty(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
+    """An array that JAX on a CPU reads in place, since it starts at a multiple of 64 bytes."""
+    size = np.dtype(dtype).itemsize * math.prod(shape)
+    memory = np.empty(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
 def make_cloud(xyz: np.ndarray) -> Cloud:
     """Lays out (N, 3) points."""
     count = len(xyz)
-    size = 4 * capacity(count)
-    # JAX reads an array in place only if it starts at a multiple of 64 bytes.
-    memory = np.empty(size + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    planes = memory[start : start + size].reshape(4, -1)
+    planes = aligned_empty((4, capacity(count)))
     planes[:3, :count] = xyz.T
     planes[:, count : count + CHUNK] = 0
     x, y, z = planes[:3, :count]

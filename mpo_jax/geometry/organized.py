@@ -19,7 +19,7 @@ def arrange(cloud: Cloud, grid: Grid, lift: Lift) -> tuple[np.ndarray, np.ndarra
     # The shorter side nearly always holds the beams, so it is tried first.
     for rows, columns, height, width in sorted(readings, key=lambda reading: reading[2]):
         # Any point of each row joins the sample, so that rows with few returns are measured too.
-        members = np.full(height, -1)
+        members, rows = np.full(height, -1, np.int32), rows.astype(np.intp)
         members[rows] = np.arange(len(rows), dtype=np.int32)
         picks = np.concatenate([cloud.picks, members[members >= 0]])
         points = cloud.points[picks]
@@ -33,9 +33,9 @@ def arrange(cloud: Cloud, grid: Grid, lift: Lift) -> tuple[np.ndarray, np.ndarra
         order = np.argsort(-beams, kind="stable")[: np.count_nonzero(np.isfinite(beams))]
         starts = np.zeros(height, np.int32)
         starts[order] = np.arange(len(order)) * width
-        cells = shifts[rows] + direction * columns
+        cells = shifts.take(rows) + direction * columns
         cells -= cells // width * width
-        return cells + starts[rows], beams[order], width
+        return cells + starts.take(rows), beams[order], width
     return None
 
 
@@ -49,7 +49,7 @@ def _row_elevations(points: Points, rows: np.ndarray, height: int, lift: Lift) -
         return None
     beams = np.full(height, np.nan)
     beams[seen] = np.bincount(rows, weights * elevations, height)[seen] / totals[seen]
-    scatter = np.sqrt(np.average((elevations - beams[rows]) ** 2, weights=weights))
+    scatter = np.sqrt((elevations - beams[rows]) ** 2 @ weights / totals.sum())
     step = np.median(np.diff(np.sort(beams[seen])))
     if scatter > max(0.5, 0.6 * step) or step < 0.005:
         return None
@@ -76,7 +76,7 @@ def _column_order(
             rows, pull.imag, len(beams)
         )
         errors = np.abs(np.angle(phases * sums[rows].conj()))
-        if np.average(errors, weights=weights) > np.radians(1.0):
+        if errors @ weights > np.radians(1.0) * weights.sum():
             continue
         common = np.angle(sums.sum())
         stagger = np.angle(sums * np.exp(-1j * common)) * (width / (2 * np.pi))

@@ -10,7 +10,7 @@ import numpy as np
 from mpo_jax.errors import InputError
 from mpo_jax.geometry import raster
 from mpo_jax.geometry.beams import row_edges, row_positions
-from mpo_jax.geometry.cloud import CHUNK, Cloud, capacity
+from mpo_jax.geometry.cloud import CHUNK, Cloud, aligned_empty, capacity
 from mpo_jax.geometry.intensity import full_scale
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.panorama import Panorama
@@ -158,6 +158,6 @@ def _row_table(elevations: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
 def _padded_cells(cloud: Cloud, layout: Layout) -> np.ndarray | None:
     if layout.cells is None:
         return None
-    cells = np.zeros(cloud.planes.shape[1], np.int32)
+    cells = aligned_empty(cloud.planes.shape[1:], np.int32)  # The padding's are never used.
     cells[: len(layout.cells)] = layout.cells
     return cells

@@ -69,7 +69,7 @@ def _scan(fields: dict[str, np.ndarray], source: str) -> Scan:
     xyz[:, invalid != 0] = np.nan  # 1 is a direction without a range, 2 not even that.
     returns, scan = find_returns([*xyz, *([fields["intensity"]] if "intensity" in fields else [])])
     scan = dataclasses.replace(scan, source=source)
-    if "rowIndex" not in fields or "columnIndex" not in fields or not returns.any():
+    if "rowIndex" not in fields or "columnIndex" not in fields or not len(returns):
         return scan
     return dataclasses.replace(scan, grid=_grid(fields["rowIndex"], fields["columnIndex"], returns))
 

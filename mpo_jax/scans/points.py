@@ -59,7 +59,7 @@ def scan_from_columns(
     returns, scan = find_returns(columns)
     grid = None
     if shape is not None and min(shape) > 1:
-        grid = Grid(shape, np.arange(len(returns), dtype=np.int32)[returns])
+        grid = Grid(shape, returns.astype(np.int32))
     return Scan(scan.xyz, scan.intensity, grid, source=source)
 
 
@@ -68,20 +68,17 @@ def _all_nan(values: np.ndarray) -> bool:
 
 
 def find_returns(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, Scan]:
-    """Which points are finite and not 0 0 0, as a flat mask, and those points."""
+    """The flat indices of the points that are finite and not 0 0 0, and those points."""
     planes = np.empty((len(columns), columns[0].size), np.float32)
     with np.errstate(over="ignore", invalid="ignore"):
         for plane, column in zip(planes, columns, strict=True):
             plane.reshape(column.shape)[...] = column
     finite = np.isfinite(planes)
-    returns = finite[:3].all(axis=0) & (planes[:3] != 0).any(axis=0)
+    returns = np.flatnonzero(finite[:3].all(axis=0) & (planes[:3] != 0).any(axis=0))
     if not finite[3:].all():
         planes[3, ~finite[3]] = 0
-    count = np.count_nonzero(returns)
-    if count < len(returns):
-        every, planes = planes, np.empty((len(planes), count), np.float32)
-        for plane, values in zip(planes, every, strict=True):
-            plane[:] = values[returns]
+    if len(returns) < planes.shape[1]:
+        planes = planes.take(returns, axis=1, mode="clip")  # Clipping is quicker than checking.
     return returns, Scan(planes[:3].T, planes[3] if len(planes) > 3 else None)
 
 

@@ -55,7 +55,7 @@ def _read_grid(file: IO[bytes], rows: int, columns: int) -> Scan:
         returns, part = find_returns(block)
         start, end = end, end + len(part.xyz)
         xyz[start:end], intensity[start:end] = part.xyz, part.intensity
-        index = np.arange(first, first + len(returns), dtype=np.int32)[returns]
+        index = first + returns.astype(np.int32)
         column = index // rows  # The file goes column by column.
         cells[start:end] = (index - column * rows) * columns + column
     grid = Grid((rows, columns), cells[:end]) if min(rows, columns) > 1 else None

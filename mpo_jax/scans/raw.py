@@ -58,19 +58,22 @@ def _width(sample: np.ndarray, total: int) -> int | None:
 
     At a wrong width every column holds the same mix of x, y, z and intensity.
     """
-    if total < _STRETCH or not np.nan_to_num(sample).any():  # Nothing to refute a layout that fits.
-        fitting = [width for width in (4, 5, 3) if total and total % width == 0]
-        return max(fitting, key=lambda w: _contrast(sample, w) / (w - 1), default=None)
+    if not total:
+        return None
+    sample = np.where(np.isnan(sample), 0, sample)
+    contrast = _contrasts(sample)
+    if total < _STRETCH or not sample.any():  # Nothing to refute a layout that fits.
+        fitting = [width for width in (4, 5, 3) if total % width == 0]
+        return max(fitting, key=lambda width: contrast[width] / (width - 1), default=None)
     # Points of 3 and 4 floats show at twice their width too.
-    contrast = {width: _contrast(sample, width) for width in (5, 6, 7, 8)}
-    second, width = sorted(contrast, key=contrast.__getitem__)[-2:]
+    second, width = sorted((5, 6, 7, 8), key=contrast.__getitem__)[-2:]
     if contrast[width] < max(10 * width, 1.1 * contrast[second]):
         return None
     if width % 2:
         return width
     if _has_attributes(sample.reshape(-1, 2, width // 2)):
         return width
-    return width // 2 if _contrast(sample, width // 2) > contrast[width] / 5 else None
+    return width // 2 if contrast[width // 2] > contrast[width] / 5 else None
 
 
 def _has_attributes(halves: np.ndarray) -> bool:
@@ -78,20 +81,28 @@ def _has_attributes(halves: np.ndarray) -> bool:
 
     Unlike x and y, such fields are never negative or, as normals, never below -1.
     """
-    below = [(halves[:, :, :2] < floor).any(axis=2).mean(axis=0) for floor in (0, -1.001)]
+    least = [np.minimum(halves[:, half, 0], halves[:, half, 1]) for half in (0, 1)]
+    below = [[np.mean(values < floor) for values in least] for floor in (0, -1.001)]
     differ = any(first > 0.1 and second == 0 for first, second in below)
-    return differ and bool(np.nan_to_num(halves[:, 1]).any())
+    return differ and bool(halves[:, 1].any())
 
 
-def _contrast(sample: np.ndarray, width: int) -> float:
-    """How far the columns' signs and magnitudes differ: about `width` - 1 if only by chance."""
-    values = np.nan_to_num(sample).reshape(-1, width)
+def _contrasts(values: np.ndarray) -> dict[int, float]:
+    """By width, how far the columns' signs and magnitudes differ: `width` - 1 if only by chance."""
     features = np.stack([np.sign(values), np.log1p(np.minimum(np.abs(values), 1e3))])
-    between = features.mean(axis=1).var(axis=1).sum()
-    return float(values.size * between / (features.var(axis=(1, 2)).sum() + 1e-9))
+    features -= features.mean(axis=1, keepdims=True)
+    spread = np.vdot(features, features) / len(values) + 1e-9
+    folded = features.reshape(2, -1, min(len(values), _STRETCH)).sum(axis=1)
+    widths = (width for width in range(3, 9) if len(values) % width == 0)
+    sums = {
+        width: np.ones(folded.shape[1] // width) @ folded.reshape(2, -1, width) for width in widths
+    }
+    return {w: float(w * np.vdot(own, own) / len(values) / spread) for w, own in sums.items()}
 
 
 def _are_coordinates(xyz: np.ndarray) -> bool:
     """Whether the values are lengths. Other bytes read as floats take wild exponents."""
-    lengths = np.abs(xyz[np.isfinite(xyz) & (xyz != 0)])
-    return bool(np.count_nonzero((lengths < 1e-18) | (lengths > 1e8)) <= 0.05 * len(lengths))
+    lengths = np.abs(xyz.T, order="C")
+    given = (lengths > 0) & (lengths < np.inf)
+    wild = given & ((lengths < 1e-18) | (lengths > 1e8))
+    return bool(np.count_nonzero(wild) <= 0.05 * np.count_nonzero(given))

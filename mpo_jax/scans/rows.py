@@ -64,7 +64,8 @@ def _line_blocks(file: IO[bytes], lines: int) -> Iterator[bytes]:
         breaks = np.frombuffer(block, np.uint8) == ord("\n")
         found = int(np.count_nonzero(breaks))
         if found >= lines:
-            end = int(np.flatnonzero(breaks)[lines - 1]) + 1
+            last = block.rfind(b"\n") if found == lines else int(np.flatnonzero(breaks)[lines - 1])
+            end = last + 1
             file.seek(end - len(block), 1)
             block, found = block[:end], lines
         lines -= found

@@ -5,8 +5,8 @@ import jax
 import numpy as np
 import pytest
 
-from mpo_jax.data.dataset import aligned_images
 from mpo_jax.errors import InputError
+from mpo_jax.geometry.cloud import aligned_empty
 from mpo_jax.training.batches import Feed
 from mpo_jax.training.network import Trainer, Training, learning_rates
 from mpo_jax.training.settings import TrainSettings
@@ -138,6 +138,6 @@ def test_another_seed_gives_another_training():
 
 
 def test_a_cpu_holds_one_copy_of_the_data():
-    images = aligned_images((4, 8, 8, 1))
+    images = aligned_empty((4, 8, 8, 1))
     placed, _ = next(Feed(images, np.zeros(4), jax.devices("cpu")[:1]).batches(ROWS[:4], 2))
     assert placed.unsafe_buffer_pointer() == images.ctypes.data
