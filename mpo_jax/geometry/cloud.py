@@ -80,9 +80,10 @@ class Cloud:
     sample: Points
 
 
-def capacity(count: int) -> int:
-    """The buffer size for so many points or cells. The smallest holds 128 x 2048."""
-    return max(1 << 18, 1 << (count - 1).bit_length())
+def capacity(count: int, steps: int = 1) -> int:
+    """The buffer for so many points or cells: 128 x 2048, or one of so many sizes a doubling."""
+    unit = max(1 << 18, (1 << (count - 1).bit_length()) // (2 * steps))
+    return max(-(-count // unit), 1) * unit
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:

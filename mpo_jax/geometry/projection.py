@@ -76,7 +76,7 @@ def start_panorama(scan: Scan, view: View) -> Callable[[], Panorama]:
             _settings(cloud, layout, sampling, mount, scales),
             _row_table(tuple(layout.beams.tolist()))[1],
             view.shape and (sampling.row, sampling.column),
-            size=capacity(len(layout.beams) * layout.columns),
+            size=capacity(len(layout.beams) * layout.columns, 4),  # All of it is filled.
             blend_holes=view.blend_holes,
         )
 

@@ -46,12 +46,13 @@ class Raster(NamedTuple):
 
     Attributes:
       nearest: (capacity,) int64, the bits of the range above those of the reflectance.
-      sides: (capacity,) uint32, how many points lie close to each side of the cell.
+      sides: (capacity,) uint32, how many points lie close to each side of the cell; None for an
+        organized scan, which skips no cell.
       kept: How many points were in view and in range.
     """
 
     nearest: jax.Array
-    sides: jax.Array
+    sides: jax.Array | None
     kept: jax.Array
 
 
@@ -114,7 +115,8 @@ def render(
         known = None if cells is None else jax.lax.dynamic_slice(cells, (start,), (CHUNK,))
         return _add_points(raster, points, known, grid, row_table)
 
-    empty = Raster(jnp.full(size, _EMPTY), jnp.zeros(size, jnp.uint32), jnp.int32(0))
+    sides = jnp.zeros(size, jnp.uint32) if cells is None else None
+    empty = Raster(jnp.full(size, _EMPTY), sides, jnp.int32(0))
     raster = jax.lax.fori_loop(jnp.int32(0), jnp.int32(grid.chunks), add_chunk, empty)
     images = _resize(raster, grid, *pixels, blend_holes) if pixels else _own_grid(raster, grid)
     return images, raster.kept
@@ -146,7 +148,7 @@ def _add_points(
     ones = shown.astype(jnp.float32)  # XLA runs a dot product faster than a sum.
     return Raster(
         raster.nearest.at[cells].min(keys, mode="drop"),
-        raster.sides if sides is None else raster.sides.at[cells].add(sides, mode="drop"),
+        None if raster.sides is None else raster.sides.at[cells].add(sides, mode="drop"),
         raster.kept + jnp.vdot(ones, ones).astype(jnp.int32),
     )
 
@@ -227,30 +229,35 @@ def _locate(
 def _read(
     raster: Raster, grid: Settings, row: jax.Array, column: jax.Array
 ) -> tuple[jax.Array, ...]:
-    """Depth, reflectance and whether the vehicle is in the way, at these cells.
+    """Depth, reflectance and whether the vehicle is in the way, at these cells."""
+    key = _take(raster.nearest, row * _size(grid)[1] + column)
+    if raster.sides is not None:
+        stand_in = _stand_in(raster.sides, grid, row, column)
+        key = jnp.where(key == _EMPTY, _take(raster.nearest, stand_in), key)
+    ranges = (key >> 32).astype(jnp.uint32).view(jnp.float32)  # NaN in an empty cell.
+    hit = ranges < _BEHIND_ALL
+    depth = jnp.where(hit, jnp.minimum(ranges / grid.max_range, 1), 0)
+    reflectance = jnp.where(hit, key.astype(jnp.uint32).view(jnp.float32), 0)
+    return depth, reflectance, ranges == _BEHIND_ALL
+
+
+def _stand_in(sides: jax.Array, grid: Settings, row: jax.Array, column: jax.Array) -> jax.Array:
+    """The cell to read in place of each, if that is empty.
 
     Firings drift against any fixed grid, so now and then two in a row fall either side of a cell.
     They are then less than two steps apart, which a missed return never leaves, and the cell
     takes its neighbour's value. The same holds between rows.
     """
     rows, columns = _size(grid)
-    cell = row * columns + column
     left, right = (row * columns + _wrap(column + step, columns) for step in (-1, 1))
     up = jnp.maximum(row - 1, 0) * columns + column
     down = jnp.minimum(row + 1, rows - 1) * columns + column
 
     def leans(cells: jax.Array, side: int) -> jax.Array:
-        return (_take(raster.sides, cells) >> side) & 255 > 0
+        return (_take(sides, cells) >> side) & 255 > 0
 
-    source = jnp.where(leans(up, _DOWN) & leans(down, _UP), up, cell)
-    source = jnp.where(leans(left, _RIGHT) & leans(right, _LEFT), left, source)
-    skipped = _take(raster.nearest, cell) == _EMPTY
-    key = _take(raster.nearest, jnp.where(skipped, source, cell))
-    ranges = (key >> 32).astype(jnp.uint32).view(jnp.float32)  # NaN in an empty cell.
-    hit = ranges < _BEHIND_ALL
-    depth = jnp.where(hit, jnp.minimum(ranges / grid.max_range, 1), 0)
-    reflectance = jnp.where(hit, key.astype(jnp.uint32).view(jnp.float32), 0)
-    return depth, reflectance, ranges == _BEHIND_ALL
+    source = jnp.where(leans(up, _DOWN) & leans(down, _UP), up, row * columns + column)
+    return jnp.where(leans(left, _RIGHT) & leans(right, _LEFT), left, source)
 
 
 def _atan2(y: jax.Array, x: jax.Array) -> jax.Array:

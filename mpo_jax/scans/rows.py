@@ -77,6 +77,9 @@ def parse_blocks(
     blocks: Iterator[bytes], parse: Callable[[bytes], list[np.ndarray]]
 ) -> Iterator[list[np.ndarray]]:
     """Parses blocks on a few threads, in order, never far ahead of the caller."""
+    if _THREADS == 1:  # As in a worker process, where handing a block over only costs time.
+        yield from map(parse, blocks)
+        return
     pending: collections.deque[Future[list[np.ndarray]]] = collections.deque()
     with ThreadPoolExecutor(_THREADS) as pool:
         for block in blocks:
