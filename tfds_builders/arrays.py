@@ -3,12 +3,11 @@
 import bisect
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from tensorflow_datasets.proto import tf_example_pb2
 
-from mpo_jax.data.dataset import Dataset, Description
+from mpo_jax.data.dataset import Dataset, Description, SparseCounts
 from mpo_jax.data.examples import THUMBNAIL_SHAPE
 from mpo_jax.data.sets import fold_count, split_name, stored_order
 from mpo_jax.errors import InputError
@@ -37,21 +36,18 @@ def read_dataset(
     drives, positions = np.zeros((2, len(sets)), np.int64)
     sources = [""] * len(sets)
 
-    def load(rows: range) -> list[Any]:
-        rest = []
+    def load(rows: range) -> int:
         for row, record in zip(rows, shards.records(rows), strict=True):
             sources[row] = record.text("source")
             drives[row], positions[row] = record.number("drive"), record.number("position")
-            rest.append(store.fill(row, record))
-        return rest
+            store.fill(row, record)
+        return len(rows)
 
     with progress.task("loading", len(sets), "scan") as advance:
-        for rest in ordered_map(load, shards.stretches(), most=4):
-            if isinstance(store, _Histograms):
-                store.extend(rest)
-            advance(len(rest))
+        for loaded in ordered_map(load, shards.stretches(), most=4):
+            advance(loaded)
     drives = np.cumsum((np.diff(sets, prepend=-1) != 0) | (np.diff(drives, prepend=0) != 0)) - 1
-    return Dataset(about, store.inputs(), store.depth, sets, drives, positions, sources)
+    return Dataset(about, store.inputs, store.depth, sets, drives, positions, sources)
 
 
 def read_panoramas(builder: ScanBuilder, rows: Iterable[int]) -> Iterator[Panorama]:
@@ -133,9 +129,9 @@ class _Images:
     def __init__(self, scans: int, about: Description, channels: Sequence[str]) -> None:
         self._channels = channels
         self._shape = shape = about.view["shape"]
-        self._images = aligned_empty((scans, *shape, len(channels)))
+        self.inputs = aligned_empty((scans, *shape, len(channels)))
         if channels[0] != "reflectance":
-            self.depth = self._images[..., 0]
+            self.depth = self.inputs[..., 0]
         else:
             self.depth = np.empty((scans, *shape), np.float16)
 
@@ -149,45 +145,14 @@ class _Images:
         if self._channels[0] == "reflectance":
             self.depth[row] = pano.depth
         for index, channel in enumerate(self._channels):
-            self._images[row, ..., index] = getattr(pano, channel)
-
-    def inputs(self) -> np.ndarray:
-        return self._images
+            self.inputs[row, ..., index] = getattr(pano, channel)
 
 
 class _Histograms:
-    """Fills a CSR array's parts, which grow in place, so that no second copy is ever held."""
-
     def __init__(self, scans: int, bins: int) -> None:
-        self._shape = (scans, bins)
-        self._starts = [0]
-        self._bins, self._counts = np.empty(0, np.int32), np.empty(0, np.uint16)
+        self.inputs = SparseCounts(scans, bins)
         self.depth = np.empty((scans, *THUMBNAIL_SHAPE), np.float16)
 
-    def fill(self, row: int, record: _Record) -> tuple[np.ndarray, np.ndarray]:
-        """Keeps the thumbnail. The bins and counts go to `extend`, once those before them have."""
+    def fill(self, row: int, record: _Record) -> None:
+        self.inputs.put(row, record.array("bin_gaps", np.uint32), record.array("counts", np.uint32))
         self.depth[row] = record.array("depth", np.float32, THUMBNAIL_SHAPE)
-        bins = record.array("bin_gaps", np.int32).cumsum(dtype=np.int32)
-        return bins, record.array("counts", np.uint32)
-
-    def extend(self, histograms: list[tuple[np.ndarray, np.ndarray]]) -> None:
-        for bins, counts in histograms:
-            start = self._starts[-1]
-            self._starts.append(end := start + len(counts))
-            if self._counts.dtype == np.uint16 and counts.max(initial=0) >= 2**16:
-                self._counts = self._counts.astype(np.uint32)
-            if end > len(self._bins):
-                self._resize(end + end // 8)
-            self._bins[start:end], self._counts[start:end] = bins, counts
-
-    def inputs(self) -> Any:
-        import scipy.sparse
-
-        self._resize(self._starts[-1])
-        # With 64-bit starts, SciPy would widen the bins too.
-        starts = np.array(self._starts, np.int32 if self._starts[-1] < 2**31 else np.int64)
-        return scipy.sparse.csr_array((self._counts, self._bins, starts), self._shape)
-
-    def _resize(self, size: int) -> None:
-        self._bins.resize(size, refcheck=False)
-        self._counts.resize(size, refcheck=False)

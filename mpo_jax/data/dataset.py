@@ -85,7 +85,7 @@ class Dataset:
 
     Attributes:
       about: Its description.
-      inputs: (N, rows, columns, channels) float32 images, or an (N, bins) CSR array of counts.
+      inputs: (N, rows, columns, channels) float32 images, or `SparseCounts`.
       depth: (N, rows, columns) depth images, or thumbnails beside histograms. A return is
         above 0.
       sets: (N,) indices into `about.sets`.
@@ -110,3 +110,38 @@ class Dataset:
     def rows(self, sets: Sequence[int]) -> np.ndarray:
         """The scans of these sets, each drive in order."""
         return np.flatnonzero(np.isin(self.sets, sets))
+
+
+class SparseCounts:
+    """(N, bins) counts, most of which may be zero. Indexing by rows gives those as dense float32.
+
+    Each scan's numbers get the smallest type that holds them: about four bytes a used bin.
+    A CSR array takes six, and ten once it is past 2**31 bins, as ten times MPO's 2D-LQP is.
+    """
+
+    def __init__(self, scans: int, bins: int) -> None:
+        self.shape = (scans, bins)
+        self._rows: dict[int, tuple[np.ndarray | None, np.ndarray]] = {}
+
+    def put(self, row: int, gaps: np.ndarray, counts: np.ndarray) -> None:
+        """Takes the distance from each used bin to the one before, and their counts."""
+        if 3 * len(counts) < self.shape[1]:
+            self._rows[row] = _narrow(gaps), _narrow(counts)
+        else:  # With its zeros it is hardly larger, and ten times as quick to read.
+            whole = np.zeros(self.shape[1], counts.dtype)
+            whole[gaps.cumsum(dtype=np.intp)] = counts
+            self._rows[row] = None, _narrow(whole)
+
+    def __getitem__(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
+        dense = np.zeros((len(rows), self.shape[1]), np.float32)
+        for histogram, row in zip(dense, rows, strict=True):
+            gaps, counts = self._rows[row]
+            if gaps is None:
+                histogram[:] = counts
+            else:
+                histogram[gaps.astype(np.intp).cumsum()] = counts.astype(np.float32)
+        return dense
+
+
+def _narrow(numbers: np.ndarray) -> np.ndarray:
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))

@@ -127,10 +127,7 @@ class Fitter:
             f"{folder.name}: C {search['C']:g}, gamma {search['gamma']:.3g}, "
             f"{search['dimensions']} dimensions, {search['cv_ccr']:.1f}% in the search"
         )
-
-        def probabilities(rows: np.ndarray) -> np.ndarray:
-            return svm.probabilities(data.inputs[rows])
-
+        probabilities = functools.partial(svm.probabilities, data.inputs)
         return Fitted(
             SvmClassifier(Histogram(experiment.model.name, experiment.data.channels), svm),
             probabilities,

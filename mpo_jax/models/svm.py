@@ -11,7 +11,7 @@ from mpo_jax.evaluation.calibration import calibrate
 
 FORMAT = 1
 
-# (N, bins) counts: a NumPy array, or a SciPy one in CSR form.
+# (N, bins) counts: a NumPy array, a SciPy one in CSR form, or a dataset's `SparseCounts`.
 Histograms = Any
 
 _BLOCK_ROWS = 256
@@ -25,7 +25,7 @@ def frequency_blocks(histograms: Histograms, rows: np.ndarray) -> Iterator[np.nd
     for start in range(0, len(rows), _BLOCK_ROWS):
         counts = histograms[rows[start : start + _BLOCK_ROWS]]
         counts = counts.toarray() if hasattr(counts, "toarray") else counts
-        block = counts.astype(np.float32)
+        block = counts.astype(np.float32, copy=False)  # Indexing has made a copy.
         totals = block.sum(axis=1, keepdims=True)
         block /= np.where(totals > 0, totals, 1)
         yield block
@@ -120,16 +120,16 @@ class Svm(Transform):
     temperature: float
     categories: int
 
-    def probabilities(self, histograms: Histograms) -> np.ndarray:
-        """(N, bins) counts, sparse or dense -> (N, categories); the argmax is libsvm's answer."""
-        sparse = hasattr(histograms, "tocsr")
-        histograms = histograms.tocsr() if sparse else np.asarray(histograms)
+    def probabilities(self, histograms: Histograms, rows: np.ndarray | None = None) -> np.ndarray:
+        """(rows, categories) of those rows, or of all. The argmax is libsvm's answer."""
+        histograms = histograms.tocsr() if hasattr(histograms, "tocsr") else histograms
         if histograms.shape[1:] != self.mean.shape:
             raise InputError(
                 f"this SVM takes histograms of shape (N, {len(self.mean)}), not {histograms.shape}"
             )
         scores = [np.empty((0, self.categories))]
-        for features in self.blocks(histograms, np.arange(histograms.shape[0])):
+        rows = np.arange(histograms.shape[0]) if rows is None else rows
+        for features in self.blocks(histograms, rows):
             kernel = np.exp(-self.gamma * squared_distances(features, self.support))
             scores.append(category_scores(kernel @ self.weights + self.biases, self.categories))
         return calibrate(np.concatenate(scores), self.temperature)

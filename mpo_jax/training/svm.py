@@ -36,7 +36,7 @@ def fit_svm(
     """Fits every step on `rows` alone, with C and gamma from cross-validation over whole sets.
 
     Args:
-      histograms: (N, bins) counts of the whole dataset, as a CSR array. It is not copied.
+      histograms: (N, bins) counts of the whole dataset. They are not copied.
       labels: (N,) categories from 0.
       sets: (N,) each scan's set within its category.
       rows: The training scans' indices. They must cover two sets of each category.
@@ -52,16 +52,17 @@ def fit_svm(
     labels, sets = np.asarray(labels)[rows], np.asarray(sets)[rows]
     _check(labels, sets, categories, dimensions)
 
-    transform, features, variance = fit_features(histograms, rows, dimensions, seed)
     folds = set_folds(labels, sets)
+    chosen = subsample(labels, folds, MAX_FIT_SCANS)
+    labels, folds = labels[chosen], folds[chosen]
+    transform, features, variance = fit_features(histograms, rows[chosen], dimensions, seed)
     choice = search(features, labels, folds, progress)
-    fitted = subsample(labels, folds, MAX_FIT_SCANS)
-    svc = SVC(C=choice.c, gamma=choice.gamma, cache_size=500).fit(features[fitted], labels[fitted])
+    svc = SVC(C=choice.c, gamma=choice.gamma, cache_size=500).fit(features, labels)
     weights, biases = pair_weights(svc)
     held_out_scores = category_scores(choice.decisions, categories)
     svm = Svm(
         **vars(transform),
-        support=features[fitted[svc.support_]],
+        support=features[svc.support_],
         weights=weights,
         biases=biases,
         gamma=choice.gamma,
@@ -79,7 +80,7 @@ def fit_svm(
         "train_scans": len(rows),
         "grid_scans": choice.grid_scans,
         "finalist_scans": len(choice.scans),
-        "fit_scans": len(fitted),
+        "fit_scans": len(chosen),
         "support_vectors": len(weights),
     }
 

@@ -91,7 +91,8 @@ def test_histograms_are_stored_exactly():
     counts = read_dataset(prepared(MpoSim(histogram=histogram, **tiny)), bins=6562).inputs
     examples = prepared(MpoSim(shape=(), **tiny)).as_data_source("all")
     panoramas = (Panorama(e["depth"], e["reflectance"], e["mask"]) for e in examples)
-    np.testing.assert_array_equal(counts.toarray(), [describe("ltp_ni", p) for p in panoramas])
+    expected = [describe("ltp_ni", p) for p in panoramas]
+    np.testing.assert_array_equal(counts[range(counts.shape[0])], expected)
 
 
 def test_simulated_scans_may_have_fewer_beams_and_each_site_is_a_drive():

@@ -46,6 +46,5 @@ def test_panoramas_are_found_by_their_settings():
 def test_histograms_are_found_by_their_settings():
     data = read_dataset(MpoSparse(histogram=Histogram("lbp", ("reflectance",))), bins=257)
     # Even reflectance has one code, at every pixel but those of the top and bottom row.
-    assert data.inputs.data.tolist() == [30 * 64] * 12
-    assert data.inputs.indices.tolist() == [255] * 12
+    assert data.inputs[range(12)].tolist() == [[0] * 255 + [30 * 64, 0]] * 12
     np.testing.assert_allclose(100 * data.depth[:, 0, 0], METRES, 1e-3)
