@@ -1,13 +1,21 @@
 """The paper's CNN on many panoramas in memory, beside PyTorch channels-last.
 
 python -m benchmarks.batch_prediction
+
+It runs twice: as it is, and with the allocator settings that suit PyTorch.
 """
+
+import os
+import subprocess
+import sys
+from functools import partial
 
 import numpy as np
 import torch
 
 from benchmarks.timing import median_seconds, print_comparison
 from benchmarks.torch_cnn import from_flax
+from benchmarks.training import KEEP_MEMORY
 from mpo_jax.models.cnn import CNN
 from mpo_jax.training.batches import Feed
 from mpo_jax.training.network import Trainer
@@ -29,8 +37,7 @@ def compare(scans: int, shape: tuple[int, int]) -> None:
     np.testing.assert_allclose(trainer.scores(variables, rows), pytorch(64), atol=1e-4)
     work = {
         "mpo-jax": lambda: trainer.scores(variables, rows),
-        "PyTorch, batches of 64": lambda: pytorch(64),
-        "PyTorch, batches of 8": lambda: pytorch(8),
+        **{f"PyTorch, batches of {batch}": partial(pytorch, batch) for batch in (64, 8, 2)},
     }
     print_comparison(f"{scans:,} panoramas of {shape[0]} x {shape[1]}", median_seconds(work, 3))
 
@@ -38,3 +45,6 @@ def compare(scans: int, shape: tuple[int, int]) -> None:
 if __name__ == "__main__":
     compare(1280, (32, 384))
     compare(128, (192, 576))
+    if KEEP_MEMORY.keys() - os.environ.keys():
+        print("With glibc's trim and mmap thresholds raised:", flush=True)
+        subprocess.run(sys.orig_argv, env=os.environ | KEEP_MEMORY, check=True)

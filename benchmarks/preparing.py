@@ -1,13 +1,11 @@
-"""Raw files to a prepared dataset, beside a NumPy loop; then listing, loading and memory.
+"""Raw files to a prepared dataset, beside a NumPy loop. It needs 9 GB of disk.
 
-python -m benchmarks.preparing [.pcd] [.npy] [.bin] [.ptx] [scale]
+python -m benchmarks.preparing [.pcd] [.npy] [.bin] [.ptx]
 """
 
-import contextlib
 import itertools
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -15,7 +13,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from benchmarks.numpy_projection import numpy_projection
 from benchmarks.timing import print_comparison
@@ -23,19 +20,16 @@ from mpo_jax.categories import CATEGORIES, MPO_FOLDERS
 from mpo_jax.geometry.sensors import get_sensor
 from mpo_jax.progress import SILENT
 from mpo_jax.scans.scan import Scan
-from mpo_jax.simulation.drives import reduced, simulate_scan
+from mpo_jax.simulation.drives import simulate_scan
 from mpo_jax.simulation.layouts import write_scan
 from tfds_builders import MpoDense, MpoSparse
-from tfds_builders.arrays import read_dataset
-from tfds_builders.base import ScanBuilder
 
-MPO_SIZE = 34_200
-# By suffix: the sensor, how many files, and how NumPy reads one.
+# By suffix: the sensor, the most files, and how NumPy reads one.
 FORMATS: dict[str, tuple[str, int, Callable[[Path], np.ndarray]]] = {
-    ".pcd": ("hdl32e", 1200, lambda path: np.loadtxt(path, np.float32, skiprows=10)),
-    ".npy": ("hdl32e", 3000, lambda path: np.load(path).reshape(-1, 4)),
-    ".bin": ("hdl32e", 3000, lambda path: np.fromfile(path, np.float32).reshape(-1, 4)),
-    ".ptx": ("focus3d", 6, lambda path: np.loadtxt(path, np.float32, skiprows=10)),
+    ".pcd": ("hdl32e", 4000, lambda path: np.loadtxt(path, np.float32, skiprows=10)),
+    ".npy": ("hdl32e", 8000, lambda path: np.load(path).reshape(-1, 4)),
+    ".bin": ("hdl32e", 8000, lambda path: np.fromfile(path, np.float32).reshape(-1, 4)),
+    ".ptx": ("focus3d", 32, lambda path: np.loadtxt(path, np.float32, skiprows=10)),
 }
 
 
@@ -70,9 +64,9 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def compare(suffix: str, scratch: Path) -> None:
+def compare(suffix: str, count: int, scratch: Path) -> None:
     """Our time includes listing, starting the workers and writing; the loop keeps its images."""
-    name, count, read = FORMATS[suffix]
+    name, _, read = FORMATS[suffix]
     sensor, is_dense = get_sensor(name), name == "focus3d"
     original = write_original(scratch / "one", suffix, simulate_scan("urban", 0, 0, 1, sensor))
     paths = fill(scratch / "raw", original, count)
@@ -92,45 +86,8 @@ def compare(suffix: str, scratch: Path) -> None:
     print_comparison(title, {name: time / count for name, time in times.items()})
 
 
-def peak_of_prepare(raw: Path, data_dir: Path) -> float:
-    """The most MB that the command and its workers hold together."""
-    command = [sys.executable, "main.py", "prepare", "--config=sparse", f"--config.data.path={raw}"]
-    environment = {**os.environ, "TFDS_DATA_DIR": str(data_dir)}
-    child = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL)
-    peak = 0
-    while child.poll() is None:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(p.memory_info().rss for p in (child, *child.children())))
-        time.sleep(0.1)
-    assert child.returncode == 0
-    return peak / 1e6
-
-
-def scale(scratch: Path) -> None:
-    """At MPO's size, with full-size panoramas of files that have few points, to spare the disk."""
-    scan = simulate_scan("urban", 0, 0, 1, reduced(get_sensor("hdl32e"), (32, 384)))
-    original = write_original(scratch / "one", ".npy", scan)
-    for count in (MPO_SIZE // 10, MPO_SIZE):
-        fill(raw := scratch / str(count), original, count)
-        print(f"preparing {count:,} scans: {peak_of_prepare(raw, scratch):.0f} MB at the peak")
-
-    def find() -> ScanBuilder:
-        return MpoSparse(path=raw, data_dir=scratch)
-
-    builder = find()
-    print(f"listing them, to find the dataset again: {seconds(find):.2f} s")
-    print(f"loading it: {seconds(lambda: read_dataset(builder)):.2f} s")
-    print(f"its size: {builder.info.dataset_size / 1e9:.1f} GB")
-
-
-def main() -> None:
-    for part in sys.argv[1:] or [*FORMATS, "scale"]:
-        with tempfile.TemporaryDirectory() as folder:
-            if part == "scale":
-                scale(Path(folder))
-            else:
-                compare(part, Path(folder))
-
-
 if __name__ == "__main__":
-    main()
+    for suffix in sys.argv[1:] or FORMATS:
+        for count in (FORMATS[suffix][1] // 8, FORMATS[suffix][1]):
+            with tempfile.TemporaryDirectory() as folder:
+                compare(suffix, count, Path(folder))
