@@ -22,9 +22,10 @@ def conv_pool(x: jax.Array, kernel: jax.Array) -> jax.Array:
 
 
 def _pooled(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, jax.Array]:
-    pixels, taps = windows(x), list(np.ndindex(kernel.shape[:3]))
+    pixels = [windows(x[..., k, None]) for k in range(x.shape[3])]
+    taps = {tap: kernel[tap] for tap in np.ndindex(kernel.shape[:3])}
     corners: list[Any] = [
-        sum(pixels[down + i][across + j][..., k, None] * kernel[i, j, k] for i, j, k in taps)
+        sum(pixels[k][down + i][across + j] * weights for (i, j, k), weights in taps.items())
         for down, across in np.ndindex(2, 2)
     ]
     return largest(*corners)
