@@ -12,7 +12,7 @@ _EXPORTS = {
     "Scan": "mpo_jax.scans.scan",
     "describe": "mpo_jax.descriptors.describe",
     "get_config": "mpo_jax.experiment.config",
-    "load": "mpo_jax.runs.model",
+    "load": "mpo_jax.runs.loading",
     "project": "mpo_jax.geometry.projection",
     "read_scan": "mpo_jax.scans.read",
     "read_scans": "mpo_jax.scans.read",

@@ -105,7 +105,7 @@ def _check(flags: argparse.Namespace) -> None:
 def _folds(flags: argparse.Namespace) -> tuple["Run", list[FoldId]]:
     """The run, and the folds to take from it; none where --model alone chooses the model."""
     from mpo_jax.runs.folder import Run
-    from mpo_jax.runs.model import model_folder
+    from mpo_jax.runs.loading import model_folder
 
     folder = model_folder(flags.model)
     is_fold = folder == flags.model

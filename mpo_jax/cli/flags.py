@@ -69,7 +69,7 @@ def model(flags: argparse.Namespace) -> "Model":
     from mpo_jax.cli.console import Console
 
     with loading():
-        from mpo_jax.runs.model import load, model_folder
+        from mpo_jax.runs.loading import load, model_folder
 
         loaded = load(flags.model)
     if "sensor" in flags:

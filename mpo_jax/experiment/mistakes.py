@@ -59,7 +59,7 @@ def keep_pictures(run: Run, mistakes: list[Mistake]) -> None:
     missing = [(rank, m) for rank, m in enumerate(mistakes) if m.row not in kept[m.fold]]
     if not missing:
         return
-    from mpo_jax.runs.model import load
+    from mpo_jax.runs.loading import load
 
     panos = stored_panoramas(run, [mistake.row for _, mistake in missing])
     is_network = run.result(mistakes[0].fold)["epochs"] > 0

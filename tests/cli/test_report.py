@@ -12,7 +12,7 @@ from mpo_jax.experiment.train import train
 from mpo_jax.report.mistakes import load_pictures, most_confident
 from mpo_jax.report.record import Record
 from mpo_jax.runs.folder import Run
-from mpo_jax.runs.model import load
+from mpo_jax.runs.loading import load
 
 TINY = {
     "data.categories": "coast,forest,urban",
