@@ -56,6 +56,7 @@ def run(flags: argparse.Namespace) -> int:
 
     from mpo_jax.report.timeline import Timeline
     from mpo_jax.runs.batch import classify
+    from mpo_jax.runs.loading import model_folder
     from mpo_jax.runs.outputs import write_outcomes
     from mpo_jax.storage import replacing
 
@@ -71,8 +72,9 @@ def run(flags: argparse.Namespace) -> int:
                     timeline.add(str(outcome.path), outcome.time, outcome.update)
                 yield outcome
 
+    folder = model_folder(flags.model)
     options = {"topic": flags.topic, "votes": flags.votes, "filter_files": flags.filter}
-    outcomes = counted(classify(model, paths, **options, check=not flags.no_check))
+    outcomes = counted(classify(model, folder, paths, **options, check=not flags.no_check))
     longest = max(width(printable(str(path))) for path in paths) + 12 * recordings
     outcomes = _printed(outcomes, model.categories, longest, recordings)
     if flags.output:

@@ -1,23 +1,26 @@
 """Classifies files, folders and recordings on every core, holding only a few scans at a time."""
 
 import dataclasses
+import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mpo_jax.data.source import map_jobs
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.fitness import PartialSweep
-from mpo_jax.parallel import ordered_map
+from mpo_jax.geometry.view import View
+from mpo_jax.runs.loading import load
+from mpo_jax.runs.model import Model
 from mpo_jax.runs.stream import Stream, Update
 from mpo_jax.scans.read import is_recording, read_scans
 from mpo_jax.scans.scan import Scan
 
-if TYPE_CHECKING:
-    from mpo_jax.runs.model import Model
+# With fewer files, threads are done before processes would have loaded the model.
+_WORTH_PROCESSES = 1500
 
 # MPO keeps several drives in one folder, and tells them apart by these parts of a name.
 _DRIVE = re.compile(r"(?<![a-z])(?:class|set)[ _-]?\d+", re.IGNORECASE)
@@ -49,6 +52,7 @@ class _Job:
     """A whole file to read, one sweep of a recording, or the error that ended a recording."""
 
     index: int
+    path: Path
     sweep: Scan | InputError | None = None
     at_an_end: bool = False
 
@@ -56,8 +60,43 @@ class _Job:
 _Result = tuple[int, Outcome, np.ndarray | None]
 
 
+@dataclasses.dataclass(frozen=True)
+class _Judge:
+    """Does any job, on a thread or in a worker process."""
+
+    model: Model
+    folder: Path
+    topic: str | None
+    check: bool
+
+    def __call__(self, job: _Job) -> list[_Result]:
+        scans = _scans(job.path, self.topic) if job.sweep is None else [job.sweep]
+        return [(job.index, *self._judge(job, scan)) for scan in scans]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A process loads the weights once, and does not get them with every batch."""
+        return _loaded_judge, (self.folder, self.model.view, self.topic, self.check)
+
+    def _judge(self, job: _Job, scan: Scan | InputError) -> tuple[Outcome, np.ndarray | None]:
+        if isinstance(scan, InputError):
+            return Outcome(job.path, str(job.path), update=Update(refusal=str(scan))), None
+        outcome = Outcome(job.path, scan.source, scan.time, len(scan.xyz))
+        try:
+            return outcome, self.model.probabilities(scan, self.check)
+        except InputError as error:
+            skipped = job.at_an_end and isinstance(error, PartialSweep)
+            refused = Update(refusal=str(error))
+            return dataclasses.replace(outcome, update=refused, skipped=skipped), None
+
+
+@functools.cache
+def _loaded_judge(folder: Path, view: View, topic: str | None, check: bool) -> _Judge:
+    return _Judge(dataclasses.replace(load(folder), view=view), folder, topic, check)
+
+
 def classify(
-    model: "Model",
+    model: Model,
+    folder: Path,
     paths: Sequence[Path],
     *,
     topic: str | None = None,
@@ -68,7 +107,8 @@ def classify(
     """The outcome of every scan, in order. Smoothing never passes from one drive to the next.
 
     Args:
-      model: The model.
+      model: The model, whose view may be for another sensor.
+      folder: The fold's folder that it was loaded from.
       paths: Scan files and recordings.
       topic: The topic of recordings that have several.
       votes: How many scans of a recording or a folder vote. By default, recordings go through
@@ -76,23 +116,6 @@ def classify(
       filter_files: Whether the files of a folder go through the filter too.
       check: Whether to refuse scans that do not fit the model.
     """
-
-    def judge(job: _Job, scan: Scan) -> _Result:
-        outcome = Outcome(paths[job.index], scan.source, scan.time, len(scan.xyz))
-        try:
-            return job.index, outcome, model.probabilities(scan, check)
-        except InputError as error:
-            skipped = job.at_an_end and isinstance(error, PartialSweep)
-            refused = Update(refusal=str(error))
-            return job.index, dataclasses.replace(outcome, update=refused, skipped=skipped), None
-
-    def work(job: _Job) -> list[_Result]:
-        path = paths[job.index]
-        return [
-            judge(job, scan) if isinstance(scan, Scan) else (job.index, _unread(path, scan), None)
-            for scan in (_scans(path, topic) if job.sweep is None else [job.sweep])
-        ]
-
     recordings = [is_recording(path) for path in paths]
 
     def drive(result: _Result) -> object:
@@ -102,9 +125,13 @@ def classify(
     jobs = (
         job
         for index, path in enumerate(paths)
-        for job in (_sweeps(index, path, topic) if recordings[index] else [_Job(index)])
+        for job in (_sweeps(index, path, topic) if recordings[index] else [_Job(index, path)])
     )
-    results = itertools.chain.from_iterable(ordered_map(work, jobs))
+    files = [path for path, recording in zip(paths, recordings, strict=True) if not recording]
+    size = len(files) if len(files) >= _WORTH_PROCESSES and not any(recordings) else None
+    largest = max(map(_size, files), default=0)
+    judge = _Judge(model, folder, topic, check)
+    results = itertools.chain.from_iterable(map_jobs(judge, jobs, size, largest))
     for key, members in itertools.groupby(results, drive):
         smooth = isinstance(key, int) or filter_files
         yield from _follow(Stream(model, 1 if votes is None and not smooth else votes), members)
@@ -144,8 +171,11 @@ def _scans(path: Path, topic: str | None) -> Iterator[Scan | InputError]:
 def _sweeps(index: int, path: Path, topic: str | None) -> Iterator[_Job]:
     pairs = itertools.pairwise(itertools.chain(_scans(path, topic), [None]))
     for number, (sweep, following) in enumerate(pairs):
-        yield _Job(index, sweep, number == 0 or not isinstance(following, Scan))
+        yield _Job(index, path, sweep, number == 0 or not isinstance(following, Scan))
 
 
-def _unread(path: Path, error: InputError) -> Outcome:
-    return Outcome(path, str(path), update=Update(refusal=str(error)))
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except (OSError, ValueError):  # Reading it will name the cause.
+        return 0

@@ -79,6 +79,19 @@ def test_smoothing_stays_within_a_folder_or_a_set(predict, files, flag):
     assert (initials(rows), initials(rows, "unsmoothed")) == ("ffffuuuf", "fffuuuuf")
 
 
+def test_worker_processes_answer_as_threads_do(predict, files, monkeypatch):
+    files("a/", "ffuhf" * 4)
+    Path("a/9b.pcd").write_text("no cloud")
+    flags = ("a", "--votes=3", "--mount=0,0,90")
+    on_threads = predict(*flags)
+    assert on_threads[1] != predict(*flags[:2])[1]
+    for module in ("runs.batch", "data.source"):
+        monkeypatch.setattr(f"mpo_jax.{module}._WORTH_PROCESSES", 10)
+    monkeypatch.setattr("mpo_jax.data.source.cores", lambda: 2)
+    monkeypatch.setattr("mpo_jax.runs.model.Model.probabilities", None)  # Not in this process.
+    assert predict(*flags) == on_threads
+
+
 def test_recordings_are_smoothed_apart(predict, bag):
     paths = bag("a.bag", "fffuf"), bag("b.bag", "uu")
     status, rows, _ = predict(*paths)
