@@ -7,7 +7,7 @@ from typing import Any
 from mpo_jax.descriptors.describe import JOINT_DESCRIPTORS
 from mpo_jax.evaluation.published import LTP_DIMENSIONS
 from mpo_jax.experiment.config import Experiment, get_config
-from mpo_jax.experiment.datasets import find_dataset
+from mpo_jax.experiment.datasets import find_dataset, histogram_of
 from mpo_jax.experiment.train import train_on
 from mpo_jax.experiment.workdir import default_workdir
 from mpo_jax.progress import Progress
@@ -53,14 +53,17 @@ def cross_validate(
 ) -> dict[Key, dict[str, Any]]:
     """The results of every fold of every run. Folds that `folder` already holds are kept."""
     # Missing data stops the work before the first run, not hours later.
-    builders = {key: find_dataset(experiment, progress) for key, experiment in runs.items()}
+    recipes = {key: (run.data, histogram_of(run)) for key, run in runs.items()}
+    one_each = {recipes[key]: run for key, run in runs.items()}
+    builders = {recipe: find_dataset(run, progress) for recipe, run in one_each.items()}
     for builder in builders.values():
         _ = builder.source
     results = {}
     for number, (key, experiment) in enumerate(runs.items(), 1):
         progress.note(f"Run {number} of {len(runs)}: {experiment.name}")
-        workdir = folder / default_workdir(experiment, builders[key].dataset_name).name
-        results[key] = train_on(builders[key], experiment, workdir, "all", progress)
+        builder = builders[recipes[key]]
+        workdir = folder / default_workdir(experiment, builder.dataset_name).name
+        results[key] = train_on(builder, experiment, workdir, "all", progress)
     return results
 
 
