@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from mpo_jax import __version__
 from mpo_jax.cli import explain, export, predict, prepare, project, report, simulate, tables, train
-from mpo_jax.cli.startup import cache_compilations
+from mpo_jax.cli.startup import cache_compilations, collecting_rarely
 from mpo_jax.cli.stopping import stoppable
 from mpo_jax.errors import InputError
 
@@ -46,7 +46,7 @@ def main() -> NoReturn:
     """The `mpo-jax` command."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     cache_compilations()
-    with stoppable():
+    with collecting_rarely(), stoppable():
         status = run(sys.argv[1:])
     sys.exit(status)
 

@@ -24,6 +24,19 @@ def cache_compilations() -> None:
 
 
 @contextlib.contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """Spans a command. Its old objects are modules and lists of files, and hardly ever garbage.
+
+    Searching them again and again, and once more on the way out, is a third of a short command.
+    """
+    gc.set_threshold(2000, 100, 10)
+    try:
+        yield
+    finally:
+        gc.freeze()
+
+
+@contextlib.contextmanager
 def loading() -> Iterator[None]:
     """Spans imports. They leave no garbage, so the collector need never search their objects."""
     gc.disable()
