@@ -97,6 +97,16 @@ def test_a_copied_run_gives_the_same_page_without_its_dataset(run, tmp_path, mon
         stored_panoramas(run, [0])
 
 
+@pytest.mark.parametrize("name", ["dataset_info.json", "features.json", "metadata.json"])
+def test_a_damaged_dataset_only_costs_the_pictures(run, trained, tmp_path, monkeypatch, name):
+    use_data_dir(monkeypatch, shutil.copytree(trained / "tfds", tmp_path / "tfds"))
+    next((tmp_path / "tfds" / run.dataset().name).glob(f"*/{name}")).write_text("{")
+    with pytest.raises(InputError, match="damaged"):
+        stored_panoramas(run, [0])
+    (run.fold_folder(0) / "mistakes.npz").unlink()
+    assert main.run(["report", "cnn"]) == 0
+
+
 def test_training_again_mends_the_report(run):
     page = run.path / "report.html"
     before = page.read_bytes()
