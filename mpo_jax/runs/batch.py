@@ -19,9 +19,6 @@ from mpo_jax.runs.stream import Stream, Update
 from mpo_jax.scans.read import is_recording, read_scans
 from mpo_jax.scans.scan import Scan
 
-# With fewer files, threads are done before processes would have loaded the model.
-_WORTH_PROCESSES = 1500
-
 # MPO keeps several drives in one folder, and tells them apart by these parts of a name.
 _DRIVE = re.compile(r"(?<![a-z])(?:class|set)[ _-]?\d+", re.IGNORECASE)
 
@@ -128,7 +125,7 @@ def classify(
         for job in (_sweeps(index, path, topic) if recordings[index] else [_Job(index, path)])
     )
     files = [path for path, recording in zip(paths, recordings, strict=True) if not recording]
-    size = len(files) if len(files) >= _WORTH_PROCESSES and not any(recordings) else None
+    size = None if any(recordings) else len(files)  # Sweeps are read here, and stay on threads.
     largest = max(map(_size, files), default=0)
     judge = _Judge(model, folder, topic, check)
     results = itertools.chain.from_iterable(map_jobs(judge, jobs, size, largest))
