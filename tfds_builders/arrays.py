@@ -16,6 +16,7 @@ from mpo_jax.geometry.panorama import Panorama
 from mpo_jax.parallel import ordered_map
 from mpo_jax.progress import SILENT, Progress
 from tfds_builders.base import ScanBuilder
+from tfds_builders.prepared import damaged
 
 # Opening a shard reads its whole index, so a long one is not cut into ever more stretches.
 _SHORTEST_STRETCH, _MOST_STRETCHES = 128, 64
@@ -115,9 +116,7 @@ class _Shards:
                 for row in own:
                     yield _Record(*reader.read([row - self._starts[shard]]))
             except (RuntimeError, IndexError) as error:
-                raise InputError(
-                    f"{self._folder}: the prepared dataset is damaged; delete that folder"
-                ) from error
+                raise damaged(self._folder) from error
 
     def _shard_of(self, row: int) -> int:
         if not 0 <= row < (scans := self._starts[-1]):

@@ -4,12 +4,14 @@ import abc
 import dataclasses
 import functools
 import inspect
+import json
 import shutil
 from pathlib import Path
 from typing import Any
 
 import filelock
 import tensorflow_datasets as tfds
+from google.protobuf.json_format import ParseError
 from tensorflow_datasets.core.dataset_builder import FileReaderBuilder
 
 from mpo_jax.data.dataset import Description
@@ -23,7 +25,7 @@ from mpo_jax.progress import Progress
 from mpo_jax.storage import fingerprint
 from tfds_builders.beam import write_with_beam
 from tfds_builders.features import features
-from tfds_builders.prepared import Configs, is_stored_name, name_default, prepared_dataset
+from tfds_builders.prepared import Configs, damaged, is_stored_name, name_default, prepared_dataset
 from tfds_builders.progress import BARS
 from tfds_builders.shards import ShardWriter
 from tfds_builders.tensorflow_reader import read_with_tensorflow
@@ -90,7 +92,10 @@ class ScanBuilder(FileReaderBuilder):
             name = self._locate(self._settings(config, changes), file_format)
             config = self.settings
         arguments = {"data_dir": self.data_root, "version": version, "file_format": file_format}
-        super().__init__(config=tfds.core.BuilderConfig(name=name), **arguments)
+        try:
+            super().__init__(config=tfds.core.BuilderConfig(name=name), **arguments)
+        except (ParseError, json.JSONDecodeError) as error:
+            raise damaged(self.data_root / self.name / name) from error
         self._original_state = {"config": config, "histogram": histogram, **arguments}
 
     def _settings(self, config: str | DataSettings, changes: dict[str, Any]) -> DataSettings:

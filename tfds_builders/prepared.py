@@ -47,6 +47,11 @@ def prepared_dataset(folder: Path, config: str) -> Description:
     return Description.from_dict(read_json(files[-1], FORMAT))
 
 
+def damaged(folder: Path) -> InputError:
+    """The error for a dataset whose files cannot be read."""
+    return InputError(f"{folder}: the prepared dataset is damaged; delete that folder")
+
+
 def name_default(folder: Path) -> None:
     """Tells TFDS what a builder's bare name means without our code: its only dataset, if any."""
     note = folder / ".config" / "metadata.json"

@@ -168,3 +168,12 @@ def test_a_damaged_shard_is_one_line(raw, damage):
         shard.unlink()
     with pytest.raises(InputError, match="damaged; delete that folder"):
         read_dataset(builder)
+
+
+@pytest.mark.parametrize("name", ["dataset_info.json", "metadata.json"])
+def test_a_cut_description_is_one_line(raw, name):
+    (builder := MpoSparse(path=raw)).download_and_prepare()
+    file = Path(builder.data_dir) / name
+    file.write_bytes(file.read_bytes()[:99])
+    with pytest.raises(InputError, match="damaged"):
+        read_dataset(MpoSparse(path=raw))
