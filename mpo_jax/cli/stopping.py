@@ -3,7 +3,9 @@
 import contextlib
 import signal
 import sys
+import traceback
 from collections.abc import Iterator
+from types import FrameType
 from typing import Any
 
 _AGAIN_SECONDS = 0.2
@@ -30,11 +32,17 @@ def stoppable() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
-def _stop(number: int, _: object) -> None:
+def _stop(number: int, frame: FrameType | None) -> None:
     signal.setitimer(signal.ITIMER_REAL, _AGAIN_SECONDS)
-    is_cleaning_up = sys.exception() is not None
-    if number != signal.SIGALRM or not is_cleaning_up:
+    is_cleaning_up = number == signal.SIGALRM and sys.exception() is not None
+    if not (is_cleaning_up or _is_loading_extension(frame)):
         raise KeyboardInterrupt
+
+
+def _is_loading_extension(frame: FrameType | None) -> bool:
+    """A compiled module that is stopped as it loads may crash the process."""
+    names = (caller.f_code.co_qualname for caller, _ in traceback.walk_stack(frame))
+    return any(name.startswith("ExtensionFileLoader.") for name in names)
 
 
 def _report_dropped(dropped: Any) -> None:
