@@ -44,7 +44,7 @@ def replacing_together(paths: Sequence[Path]) -> Iterator[list[Path]]:
         for partial, path in zip(partials, paths, strict=True):
             partial.replace(path)
     except OSError as error:
-        names = {None: paths[0], **dict(zip(map(str, partials), paths, strict=True))}
+        names = dict(zip([None, *map(str, partials)], [paths[0], *paths], strict=True))
         if error.strerror and error.filename in names:
             error.filename = str(names[error.filename])
         raise
