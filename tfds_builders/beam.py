@@ -1,6 +1,7 @@
 """Writes a dataset's shards through Apache Beam."""
 
 import dataclasses
+import logging
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +18,8 @@ from tfds_builders.shards import ShardWriter
 def beam_config(options: str) -> tfds.download.DownloadConfig:
     """From pipeline options as Beam's programs take them, such as "--direct_num_workers=2"."""
     beam = require("apache_beam", "beam")
+    # It would log the traceback of an error that it also raises.
+    logging.getLogger("apache_beam.runners.common").setLevel(logging.CRITICAL)
     settings = beam.options.pipeline_options
     try:
         parsed = settings.PipelineOptions(shlex.split(options))
