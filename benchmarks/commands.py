@@ -79,8 +79,9 @@ def measure(*arguments: str) -> Cost:
         finally:
             ended.set()
         wall = time.perf_counter() - started
-    if status:
-        raise subprocess.SubprocessError(f"{arguments}: {Path('err.txt').read_text()[-2000:]}")
+    notes = Path("err.txt").read_text()[-2000:]
+    if status and " refused. Wrote " not in notes:  # Of so few rays, a scan in 1,000 is refused.
+        raise subprocess.SubprocessError(f"{arguments}: {notes}")
     # Sampling misses short peaks, and the system's figure is that of the largest process alone.
     peak = max(peak, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
     with Path("out.txt").open() as out:
