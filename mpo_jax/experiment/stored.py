@@ -17,7 +17,6 @@ def stored_panoramas(run: Run, rows: Iterable[int]) -> Iterator[Panorama]:
     A descriptor's dataset keeps only a thumbnail of each depth image, so that is what comes back.
     A dataset that is gone is refused at once, before the first panorama is asked for.
     """
-    from google.protobuf.json_format import ParseError
     from tensorflow_datasets.core.constants import get_default_data_dir
 
     from tfds_builders import BUILDERS
@@ -35,13 +34,6 @@ def stored_panoramas(run: Run, rows: Iterable[int]) -> Iterator[Panorama]:
             f"{run.path}: its prepared dataset {about.name} is not in {get_default_data_dir()}; "
             "set TFDS_DATA_DIR to the folder that holds it, or repeat the training command to "
             "prepare it again"
-        ) from error
-    except InputError:
-        raise
-    except (ValueError, LookupError, ParseError) as error:  # TFDS cannot read its own JSON files.
-        raise InputError(
-            f"{get_default_data_dir()}/{about.name}: the prepared dataset is damaged; delete that "
-            "folder"
         ) from error
     view = View.from_dict(about.view)
     return (
