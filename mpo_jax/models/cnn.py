@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 
 from mpo_jax.models.initializers import initializers
-from mpo_jax.models.layers import ConvPool, each_image, feature_map
+from mpo_jax.models.layers import ConvPool, Work, each_image, feature_map
 
 Activation = Callable[[jax.Array], jax.Array]
 
@@ -18,7 +18,7 @@ class Features(nn.Module):
 
     init_like: str = "flax"
     relu: Activation = nn.relu
-    train: bool = False
+    work: Work = "one"
 
     def __call__(self, x: jax.Array) -> jax.Array:
         for name in STAGES:
@@ -28,7 +28,7 @@ class Features(nn.Module):
     @nn.compact
     def stage(self, x: jax.Array, name: str, padding: str = "SAME") -> jax.Array:
         """One convolution, its ReLU and its pooling."""
-        layer = ConvPool(32, self.train, name=name, **initializers(self.init_like, 9 * x.shape[-1]))
+        layer = ConvPool(32, self.work, name=name, **initializers(self.init_like, 9 * x.shape[-1]))
         return self.relu(layer(x, padding))
 
 
@@ -47,7 +47,8 @@ class CNN(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        x = each_image(Features(self.init_like, self.relu, train, name="features"), x, train)
+        work: Work = "train" if train else "batch" if len(x) > 1 else "one"
+        x = each_image(Features(self.init_like, self.relu, work, name="features"), x, train)
         x = feature_map(self, x).reshape(len(x), -1)
         x = nn.Dense(128, name="hidden", **initializers(self.init_like, x.shape[-1]))(x)
         return self.head(x, train)

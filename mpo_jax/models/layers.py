@@ -3,6 +3,8 @@
 All images are (batch, rows, columns, channels).
 """
 
+from typing import Literal
+
 import flax.linen as nn
 import jax
 from jax import lax
@@ -13,6 +15,9 @@ from mpo_jax.models import operations, thin, winograd
 BATCH_AXIS = "batch"
 FEATURE_MAP = "feature_map"
 
+# What a network is traced for: one image, as in an export; a batch's scores; or a training.
+Work = Literal["one", "batch", "train"]
+
 
 class ConvPool(nn.Module):
     """A 3 x 3 convolution with zero padding, then 2 x 2 max pooling.
@@ -21,7 +26,7 @@ class ConvPool(nn.Module):
     """
 
     features: int
-    train: bool = False
+    work: Work = "one"
     kernel_init: nn.initializers.Initializer = nn.linear.default_kernel_init
     bias_init: nn.initializers.Initializer = nn.initializers.zeros
 
@@ -31,18 +36,17 @@ class ConvPool(nn.Module):
         kernel = self.param("kernel", self.kernel_init, (3, 3, x.shape[-1], self.features))
         bias = self.param("bias", self.bias_init, (self.features,))
         if padding == "SAME":
-            return conv_pool(x, kernel, self.train) + bias
+            return conv_pool(x, kernel, self.work) + bias
         return operations.max_pool(operations.correlate(x, kernel, 0, 0)) + bias
 
 
-def conv_pool(x: jax.Array, kernel: jax.Array, train: bool) -> jax.Array:
-    """`max_pool(conv(x, kernel))`, in the fastest form for its shape and the back end."""
+def conv_pool(x: jax.Array, kernel: jax.Array, work: Work) -> jax.Array:
+    """`max_pool(conv(x, kernel))`. Each faster form compiles longer, so needs work to pay off."""
     _, rows, columns, channels = x.shape
-    if rows % 2 == columns % 2 == 0:
+    if work != "one" and rows % 2 == columns % 2 == 0:
         if channels <= 2:
             return thin.conv_pool(x, kernel)
-        # It takes two seconds longer to compile, which only a training wins back.
-        if train and operations.on_cpu() and kernel.dtype == "float32":
+        if work == "train" and operations.on_cpu() and kernel.dtype == "float32":
             return winograd.conv_pool(x, kernel)
     return operations.max_pool(operations.conv(x, kernel))
 
@@ -73,8 +77,8 @@ class Conv(nn.Module):
 def each_image(module: nn.Module, images: jax.Array, recompute: bool = False) -> jax.Array:
     """`module(images)`. A CPU takes one image at a time, so that activations stay in its cache.
 
-    With `recompute`, it keeps only Winograd's results for the gradient. A thin first layer is
-    computed again faster than it is stored.
+    With `recompute`, it keeps only what is named `operations.KEPT` for the gradient. A thin first
+    layer is computed again faster than it is stored.
     """
     if module.is_initializing() or len(images) == 1 or not operations.on_cpu():
         return module(images)
@@ -84,7 +88,7 @@ def each_image(module: nn.Module, images: jax.Array, recompute: bool = False) ->
         return unbound.apply(variables, image[None])[0]  # type: ignore[index]
 
     if recompute:
-        policy = jax.checkpoint_policies.save_only_these_names(winograd.RESULT)
+        policy = jax.checkpoint_policies.save_only_these_names(operations.KEPT)
         one = jax.checkpoint(one, prevent_cse=False, policy=policy)
 
     def mapped(variables: dict, images: jax.Array) -> jax.Array:

@@ -8,6 +8,9 @@ import functools
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.ad_checkpoint import checkpoint_name
+
+KEPT = "kept"  # Names what a gradient needs that is too costly to compute again.
 
 
 def on_cpu() -> bool:
@@ -67,7 +70,7 @@ def _pool(x: jax.Array) -> jax.Array:
 def _pool_forward(x: jax.Array) -> tuple[jax.Array, jax.Array]:
     # One byte that says which corner won replaces the slow gradient of `reduce_window`.
     top, winner = largest(*_corners(x))
-    return top, winner.astype(jnp.uint8)
+    return checkpoint_name((top, winner.astype(jnp.uint8)), KEPT)
 
 
 def unpool(winner: jax.Array, grad: jax.Array) -> jax.Array:

@@ -15,9 +15,7 @@ import numpy as np
 from jax import lax
 from jax.ad_checkpoint import checkpoint_name
 
-from mpo_jax.models.operations import largest, where_won, windows
-
-RESULT = "winograd"  # Names what a gradient needs of it, for `jax.checkpoint`.
+from mpo_jax.models.operations import KEPT, largest, where_won, windows
 
 _A = np.array([[1, 0], [1, 1], [1, -1], [0, -1]])
 _B = np.array([[1, 0, 0, 0], [0, 1, -1, 1], [-1, 1, 1, 0], [0, 0, 0, -1]])
@@ -36,7 +34,7 @@ def _forward(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[jax.Arra
     products = jax.tree.map(_times, _both_ways(_B.T, windows(x)), _both_ways(_G, kernel))
     upper, lower = _both_ways(_A.T, products)
     top, winner = largest(*upper, *lower)
-    top, winner = checkpoint_name((top, winner.astype(top.dtype)), RESULT)
+    top, winner = checkpoint_name((top, winner.astype(top.dtype)), KEPT)
     return top, (x, kernel, winner)
 
 

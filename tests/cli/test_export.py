@@ -22,6 +22,7 @@ def test_the_file_predicts_as_the_model_does(two_way_model, sweep, tmp_path):
     path = tmp_path / "model.onnx"
     assert run(["export", f"--model={two_way_model}", f"--output={path}"]) == 0
     onnx.checker.check_model(path, full_check=True)
+    assert [node.op_type for node in onnx.load(path).graph.node].count("Conv") == 2
     session = onnxruntime.InferenceSession(path)
     about = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
     assert (about["categories"], about["simulated"]) == (["forest", "urban"], True)

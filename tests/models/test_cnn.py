@@ -47,7 +47,7 @@ def images_with_sky(shape):
 
 
 @pytest.mark.parametrize("cpu_forms", [True, False])
-@pytest.mark.parametrize("shape", [(3, 12, 16, 1), (2, 8, 16, 2), (2, 9, 14, 1)])
+@pytest.mark.parametrize("shape", [(1, 12, 16, 1), (3, 12, 16, 1), (2, 8, 16, 2), (2, 9, 14, 1)])
 def test_scores_and_gradients_equal_the_plain_form(monkeypatch, cpu_forms, shape):
     monkeypatch.setattr(operations, "on_cpu", lambda: cpu_forms)
     x = images_with_sky(shape)
@@ -60,7 +60,7 @@ def test_the_forms_for_training_equal_the_plain_one(shape):
     class Training(nn.Module):
         @nn.compact
         def __call__(self, x):
-            return each_image(Features("torch", train=True, name="features"), x, recompute=True)
+            return each_image(Features("torch", work="train", name="features"), x, recompute=True)
 
     x = images_with_sky(shape)
     params = jax.jit(Features("torch").init)(jax.random.key(0), x)["params"]
