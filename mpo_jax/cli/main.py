@@ -10,7 +10,7 @@ from typing import NoReturn
 from mpo_jax import __version__
 from mpo_jax.cli import explain, export, predict, prepare, project, report, simulate, tables, train
 from mpo_jax.cli.startup import cache_compilations, collecting_rarely
-from mpo_jax.cli.stopping import stoppable
+from mpo_jax.cli.stopping import stop_insisting, stoppable
 from mpo_jax.errors import InputError
 
 # Each has a docstring, `add_flags` and `run`, and imports nothing heavy until it runs.
@@ -138,6 +138,7 @@ def _quieten_libraries() -> None:
 
 
 def _fail(message: str, status: int) -> int:
+    stop_insisting()
     from mpo_jax.cli.console import printable
 
     print(f"error: {printable(message)}", file=sys.stderr)

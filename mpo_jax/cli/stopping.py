@@ -27,9 +27,14 @@ def stoppable() -> Iterator[None]:
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        stop_insisting()
         for number in numbers:
             signal.signal(number, signal.SIG_DFL)
+
+
+def stop_insisting() -> None:
+    """Says that the command is ending, so that a signal is not raised again."""
+    signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def _stop(number: int, frame: FrameType | None) -> None:

@@ -16,7 +16,13 @@ def in_extension(number):
     _imp.exec_dynamic = lambda _: (signal.raise_signal(number), print("loaded"))
     importlib.machinery.ExtensionFileLoader("name", "file").exec_module(None)
 
+class SlowToFree:
+    def __del__(self):
+        time.sleep(0.3)
+        print("freed")
+
 def work(flags):
+    held = SlowToFree()
     try:
         {send}
         time.sleep(20)
@@ -40,5 +46,5 @@ main.main()
 def test_a_signal_at_an_awkward_moment_stops_the_command_cleanly(send, before):
     command = [sys.executable, "-c", PROGRAM.format(send=send)]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (1, f"{before}cleaned up\n")
+    assert (done.returncode, done.stdout) == (1, f"{before}cleaned up\nfreed\n")
     assert done.stderr == "error: interrupted; finished work is kept\n"
