@@ -2,6 +2,8 @@
 
 import collections
 import contextlib
+import functools
+import itertools
 import os
 import signal
 import threading
@@ -14,6 +16,11 @@ from mpo_jax.compilations import mend_cache_quietly
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_WORTH_PROCESSES = 400  # Jobs. Fewer are done before the processes would have started.
+_BATCH_BYTES, _BATCH_JOBS = 32 << 20, 16
+# A survey scan of millions of points needs up to a gigabyte, so only a few are read at once.
+_SURVEY_BYTES, _SURVEYS_AT_ONCE = 30 << 20, 4
 
 
 def cores() -> int:
@@ -47,6 +54,25 @@ def ordered_map(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def map_jobs(
+    function: Callable[[Item], Result], work: Iterable[Item], size: int | None, largest: int
+) -> Generator[Result, None, None]:
+    """`map` on every core, in the way that suits so many jobs of up to `largest` bytes."""
+    most = _SURVEYS_AT_ONCE if largest > _SURVEY_BYTES else None
+    if (size or 0) < _WORTH_PROCESSES or cores() == 1:
+        yield from ordered_map(function, work, most=most)
+        return
+    length, work = min(_BATCH_BYTES // max(largest, 1), _BATCH_JOBS) or 1, iter(work)
+    batches = iter(lambda: list(itertools.islice(work, length)), [])
+    each = functools.partial(_each, function)
+    for results in ordered_map(each, batches, processes=True, most=most):
+        yield from results
+
+
+def _each(function: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
+    return [function(work) for work in batch]
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import Console, padded, printable, width
+from mpo_jax.cli.startup import loading
 from mpo_jax.errors import InputError, check_at_least
 from mpo_jax.scans.files import companions, is_recording
 
@@ -52,11 +53,13 @@ def run(flags: argparse.Namespace) -> int:
     paths = [path for given in flags.paths for path in shared.scan_files(given)]
     recordings = any(map(is_recording, paths))
     picture = _check_outputs(flags, paths, recordings)
+    with loading():
+        from mpo_jax.runs.loading import model_folder
+    flags.model = model_folder(flags.model)  # Once, as a run may finish another fold meanwhile.
     model, console = shared.model(flags), Console()
 
     from mpo_jax.report.timeline import Timeline
     from mpo_jax.runs.batch import classify
-    from mpo_jax.runs.loading import model_folder
     from mpo_jax.runs.outputs import write_outcomes
     from mpo_jax.storage import replacing
 
@@ -72,9 +75,8 @@ def run(flags: argparse.Namespace) -> int:
                     timeline.add(str(outcome.path), outcome.time, outcome.update)
                 yield outcome
 
-    folder = model_folder(flags.model)
     options = {"topic": flags.topic, "votes": flags.votes, "filter_files": flags.filter}
-    outcomes = counted(classify(model, folder, paths, **options, check=not flags.no_check))
+    outcomes = counted(classify(model, flags.model, paths, **options, check=not flags.no_check))
     longest = max(width(printable(str(path))) for path in paths) + 12 * recordings
     outcomes = _printed(outcomes, model.categories, longest, recordings)
     if flags.output:

@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import jax
 import numpy as np
 
-from mpo_jax.data.source import map_jobs
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.fitness import PartialSweep
 from mpo_jax.geometry.view import View
+from mpo_jax.parallel import map_jobs
 from mpo_jax.runs.loading import load
 from mpo_jax.runs.model import Model
 from mpo_jax.runs.stream import Stream, Update
@@ -125,7 +126,8 @@ def classify(
         for job in (_sweeps(index, path, topic) if recordings[index] else [_Job(index, path)])
     )
     files = [path for path, recording in zip(paths, recordings, strict=True) if not recording]
-    size = None if any(recordings) else len(files)  # Sweeps are read here, and stay on threads.
+    # Sweeps are read here, and worker processes would leave a GPU idle, so both stay on threads.
+    size = None if any(recordings) or jax.default_backend() != "cpu" else len(files)
     largest = max(map(_size, files), default=0)
     judge = _Judge(model, folder, topic, check)
     results = itertools.chain.from_iterable(map_jobs(judge, jobs, size, largest))

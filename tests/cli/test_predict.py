@@ -85,8 +85,8 @@ def test_worker_processes_answer_as_threads_do(predict, files, monkeypatch):
     flags = ("a", "--votes=3", "--mount=0,0,90")
     on_threads = predict(*flags)
     assert on_threads[1] != predict(*flags[:2])[1]
-    monkeypatch.setattr("mpo_jax.data.source._WORTH_PROCESSES", 10)
-    monkeypatch.setattr("mpo_jax.data.source.cores", lambda: 2)
+    monkeypatch.setattr("mpo_jax.parallel._WORTH_PROCESSES", 10)
+    monkeypatch.setattr("mpo_jax.parallel.cores", lambda: 2)
     monkeypatch.setattr("mpo_jax.runs.model.Model.probabilities", None)  # Not in this process.
     assert predict(*flags) == on_threads
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 
-from mpo_jax.data import source
 from mpo_jax.data.examples import Histogram
 from mpo_jax.data.sets import make_fold
 from mpo_jax.errors import InputError
@@ -59,7 +58,7 @@ def test_fold_splits_give_the_scans_of_make_fold(raw, metres):
 
 
 def test_a_long_shard_from_processes_is_whole_and_in_order(tmp_path, write_room, monkeypatch):
-    monkeypatch.setattr(source, "_WORTH_PROCESSES", 100)
+    monkeypatch.setattr("mpo_jax.parallel._WORTH_PROCESSES", 100)
     ranges = np.linspace(2, 90, 130)
     for scan, distance in enumerate(ranges):
         write_room(tmp_path / f"raw/Coast/set1/{scan}.npy", distance)
