@@ -95,6 +95,8 @@ class _Shards:
 
     def __init__(self, builder: ScanBuilder) -> None:
         self.about, self._folder = builder.about, builder.data_dir
+        if not builder.info.splits:
+            raise damaged(self._folder)
         splits = [builder.info.splits[split_name(k)] for k in range(fold_count(self.about.sets))]
         self._paths = [str(path) for split in splits for path in split.filepaths]
         self._starts = [0, *itertools.accumulate(n for s in splits for n in s.shard_lengths)]

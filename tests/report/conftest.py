@@ -53,7 +53,15 @@ def write_run(
         for label in range(categories)
         for k in range(folds)
     ]
-    about = Description(f"{dataset}/x", names, tuple(sets), View().to_dict(), simulated, drives, {})
+    about = Description(
+        f"{dataset}/4x8_0123456789_0123456789",
+        names,
+        tuple(sets),
+        View().to_dict(),
+        simulated,
+        drives,
+        {},
+    )
     write_json(run.config_file, config)
     write_json(run.dataset_file, about.to_dict())
 

@@ -177,3 +177,10 @@ def test_a_cut_description_is_one_line(raw, name):
     file.write_bytes(file.read_bytes()[:99])
     with pytest.raises(InputError, match="damaged"):
         read_dataset(MpoSparse(path=raw))
+
+
+def test_a_lost_description_is_one_line(raw):
+    (builder := MpoSparse(path=raw)).download_and_prepare()
+    (Path(builder.data_dir) / "dataset_info.json").unlink()
+    with pytest.raises(InputError, match="damaged"):
+        read_dataset(MpoSparse(config=builder.builder_config_name))
