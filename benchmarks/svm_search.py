@@ -20,7 +20,7 @@ CASES = (("lbp", None, 4), ("ltp_ni", 25, 4), ("ltp_ni", 25, 1))
 
 
 def compare(name: str, dimensions: int | None, stride: int) -> None:
-    histograms = simulated_histograms(name)
+    histograms = simulated_histograms(name).toarray()
     labels, sets = labels_and_sets(SCANS_PER_SET)
     rows, unseen = np.flatnonzero(sets >= 2)[::stride], np.flatnonzero(sets < 2)
     transform, features, _ = fit_features(histograms, rows, dimensions, seed=0)

@@ -60,7 +60,9 @@ def run(flags: argparse.Namespace) -> None:
     # Another comparison in the same folder gets files of its own.
     name = fingerprint([Path(result["workdir"]).name for result in results.values()])
     voted = paper_tables.with_votes(results)
-    written = [folder / f"tables-{name}.txt", *[folder / f"figure3-{name}.png"] * bool(voted)]
+    written = [folder / f"tables-{name}.txt"]
+    if voted:
+        written.append(folder / f"figure3-{name}.png")
     with replacing_together(written) as partials:
         write_text(partials[0], text + "\n")
         if voted:

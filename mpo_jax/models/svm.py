@@ -11,7 +11,7 @@ from mpo_jax.evaluation.calibration import calibrate
 
 FORMAT = 1
 
-# (N, bins) counts: a NumPy array, a SciPy one in CSR form, or a dataset's `SparseCounts`.
+# (N, bins) counts: a NumPy array, or a dataset's `SparseCounts`.
 Histograms = Any
 
 _BLOCK_ROWS = 256
@@ -24,7 +24,6 @@ def frequency_blocks(histograms: Histograms, rows: np.ndarray) -> Iterator[np.nd
     """
     for start in range(0, len(rows), _BLOCK_ROWS):
         counts = histograms[rows[start : start + _BLOCK_ROWS]]
-        counts = counts.toarray() if hasattr(counts, "toarray") else counts
         block = counts.astype(np.float32, copy=False)  # Indexing has made a copy.
         totals = block.sum(axis=1, keepdims=True)
         block /= np.where(totals > 0, totals, 1)
@@ -122,7 +121,6 @@ class Svm(Transform):
 
     def probabilities(self, histograms: Histograms, rows: np.ndarray | None = None) -> np.ndarray:
         """(rows, categories) of those rows, or of all. The argmax is libsvm's answer."""
-        histograms = histograms.tocsr() if hasattr(histograms, "tocsr") else histograms
         if histograms.shape[1:] != self.mean.shape:
             raise InputError(
                 f"this SVM takes histograms of shape (N, {len(self.mean)}), not {histograms.shape}"

@@ -3,7 +3,6 @@ import json
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.preprocessing import MinMaxScaler
@@ -27,7 +26,7 @@ def dataset(sets_per_category, scans, site_spread=0.4, bins=40):
     causes = rng.normal(size=(len(sets_per_category), 6))[labels]
     causes += site_spread * (rng.normal(size=(len(pairs), 6))[site] + rng.normal(size=causes.shape))
     rates = 50 * np.exp(0.2 * causes @ rng.normal(size=(6, bins)))
-    return csr_array(rng.poisson(rates).astype(np.uint16)), labels, sets
+    return rng.poisson(rates).astype(np.uint16), labels, sets
 
 
 def fit(histograms, labels, sets, rows, dimensions=5, **options):
@@ -36,7 +35,7 @@ def fit(histograms, labels, sets, rows, dimensions=5, **options):
 
 
 def frequencies(histograms):
-    return histograms.toarray() / histograms.sum(axis=1)[:, None]
+    return histograms / histograms.sum(axis=1)[:, None]
 
 
 @pytest.fixture(scope="module")
@@ -66,8 +65,8 @@ def test_other_rows_have_no_say_and_the_fit_repeats(fitted):
 def test_the_form_and_the_number_of_pixels_do_not_matter(fitted):
     histograms, _, _, svm, _ = fitted
     expected = svm.probabilities(histograms)
-    np.testing.assert_allclose(svm.probabilities(histograms.toarray() * 7.0), expected, atol=1e-5)
-    np.testing.assert_allclose(svm.probabilities(histograms[[3]].tocoo()), expected[[3]], atol=1e-5)
+    np.testing.assert_allclose(svm.probabilities(histograms * 7.0), expected, atol=1e-5)
+    np.testing.assert_allclose(svm.probabilities(histograms[[3]]), expected[[3]], atol=1e-5)
     assert svm.probabilities(histograms[:0]).shape == (0, 3)
     with pytest.raises(InputError, match=r"\(N, 40\)"):
         svm.probabilities(np.ones((2, 41)))
