@@ -131,6 +131,16 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if is_formula else cell
 
 
+def read_ahead(path: Path) -> None:
+    """Has the disk fetch a file in the background, where the system can. It is only a hint."""
+    with contextlib.suppress(OSError, AttributeError):
+        file = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            os.posix_fadvise(file, 0, 0, os.POSIX_FADV_WILLNEED)
+        finally:
+            os.close(file)
+
+
 def starts_with(path: Path, start: bytes) -> bool:
     """Whether a file begins with these bytes, as one of our own tables does."""
     with path.open("rb") as file:

@@ -23,7 +23,7 @@ from mpo_jax.data.source import Job, Source
 from mpo_jax.errors import InputError
 from mpo_jax.scans.files import companions, is_recording, natural_key
 from mpo_jax.scans.read import read_scans
-from mpo_jax.storage import fingerprint
+from mpo_jax.storage import fingerprint, read_ahead
 
 Key = tuple[str, str]  # A category and one of its sets.
 Version = tuple[int, int, int]  # A file's size, mtime and ctime.
@@ -186,6 +186,7 @@ def _refuse_overlap(uses: list[_Use]) -> None:
 
 def _jobs(files: list[Entry], recordings: list[Entry], settings: DataSettings) -> Iterator[Job]:
     for entry in files[:: settings.stride]:
+        read_ahead(entry.path)  # Jobs are drawn some time before a worker is free for them.
         yield Job(functools.partial(read_scans, entry.path))
     for drive, entry in enumerate(recordings, 1):
         topic = entry.topic or settings.topic or None
