@@ -1,7 +1,6 @@
 """The training loop of a network, with early stopping."""
 
 import dataclasses
-import itertools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -127,21 +126,20 @@ class Trainer:
         """(len(rows), categories) scores before the softmax."""
         variables, size = self.feed.replicate(variables), self._batch_size
 
-        def score(own: np.ndarray) -> list[np.ndarray]:
+        def score(own: np.ndarray) -> np.ndarray:
+            parts = [np.empty((0, self.network.categories), np.float32)]
             with jax.set_mesh(self.feed.mesh):
-                return [
-                    np.asarray(steps.score_batches(self.network, variables, images, batches))[
-                        batches.weights > 0
-                    ]
-                    for images, batches in self.feed.batches(own, size)
-                ]
+                for images, batches in self.feed.batches(own, size):
+                    scores = steps.score_batches(self.network, variables, images, batches)
+                    parts.append(np.asarray(scores)[batches.weights > 0])
+            return np.concatenate(parts)
 
+        if not on_cpu() or self.feed.mesh.size > 1 or len(rows) <= size:
+            return score(rows)
         # A call keeps about one core busy, so each core gets a share of the batches.
-        threads = cores() if on_cpu() and self.feed.mesh.size == 1 else 1
-        share = size * max(math.ceil(len(rows) / size / threads), 1)
-        parts = ordered_map(score, np.split(rows, range(share, len(rows), share)))
-        none = np.empty((0, self.network.categories), np.float32)
-        return np.concatenate([none, *itertools.chain.from_iterable(parts)])
+        share = size * math.ceil(len(rows) / size / cores())
+        shares = np.split(rows, range(share, len(rows), share))
+        return np.concatenate(list(ordered_map(score, shares)))
 
     @property
     def _batch_size(self) -> int:
