@@ -8,7 +8,7 @@ import numpy as np
 from tensorflow_datasets.proto import tf_example_pb2
 
 from mpo_jax.data.dataset import Dataset, Description, SparseCounts
-from mpo_jax.data.examples import THUMBNAIL_SHAPE
+from mpo_jax.data.examples import THUMBNAIL_SHAPE, network_input
 from mpo_jax.data.sets import fold_count, split_name, stored_order
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.cloud import aligned_empty
@@ -145,8 +145,7 @@ class _Images:
             )
         if self._channels[0] == "reflectance":
             self.depth[row] = pano.depth
-        for index, channel in enumerate(self._channels):
-            self.inputs[row, ..., index] = getattr(pano, channel)
+        self.inputs[row] = network_input(pano, self._channels)
 
 
 class _Histograms:
