@@ -11,9 +11,9 @@ import numpy as np
 
 from mpo_jax.evaluation.filtering import Filter, Smoother, Vote
 from mpo_jax.geometry.sensors import get_sensor
+from mpo_jax.inference.loading import load
+from mpo_jax.inference.model import Model
 from mpo_jax.parallel import ordered_map
-from mpo_jax.runs.loading import load
-from mpo_jax.runs.model import Model
 from mpo_jax.simulation.drives import reduced
 from mpo_jax.simulation.tours import simulate_tour
 

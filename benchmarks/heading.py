@@ -12,8 +12,8 @@ import numpy as np
 import mpo_jax
 from mpo_jax.data.sets import FINAL, make_fold
 from mpo_jax.data.simulated_source import simulated_source
-from mpo_jax.experiment.config import Experiment
 from mpo_jax.geometry.mount import Mount
+from mpo_jax.jobs.config import Experiment
 from mpo_jax.runs.folder import Run
 
 

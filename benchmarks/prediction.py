@@ -21,10 +21,10 @@ from mpo_jax.categories import CATEGORIES
 from mpo_jax.geometry.coverage import Coverage
 from mpo_jax.geometry.sensors import get_sensor
 from mpo_jax.geometry.view import View, make_view
+from mpo_jax.inference.loading import load
+from mpo_jax.inference.model import Model
 from mpo_jax.models.settings import ModelSettings
 from mpo_jax.runs.classifiers import NetworkClassifier
-from mpo_jax.runs.loading import load
-from mpo_jax.runs.model import Model
 from mpo_jax.simulation.drives import simulate_scan
 
 ROUNDS, BURST = 20, 25

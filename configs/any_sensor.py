@@ -5,7 +5,7 @@ python main.py --config=configs/any_sensor.py --fold=final
 
 from ml_collections import ConfigDict
 
-from mpo_jax.experiment.config import default_config
+from mpo_jax.jobs.config import default_config
 
 
 def get_config() -> ConfigDict:

@@ -5,7 +5,7 @@ python main.py --config=configs/demo.py --fold=0
 
 from ml_collections import ConfigDict
 
-from mpo_jax.experiment.config import default_config
+from mpo_jax.jobs.config import default_config
 
 
 def get_config() -> ConfigDict:

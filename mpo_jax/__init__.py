@@ -11,12 +11,12 @@ _EXPORTS = {
     "Panorama": "mpo_jax.geometry.panorama",
     "Scan": "mpo_jax.scans.scan",
     "describe": "mpo_jax.descriptors.describe",
-    "get_config": "mpo_jax.experiment.config",
-    "load": "mpo_jax.runs.loading",
+    "get_config": "mpo_jax.jobs.config",
+    "load": "mpo_jax.inference.loading",
     "project": "mpo_jax.geometry.projection",
     "read_scan": "mpo_jax.scans.read",
     "read_scans": "mpo_jax.scans.read",
-    "train": "mpo_jax.experiment.train",
+    "train": "mpo_jax.jobs.train",
 }
 __all__ = sorted(_EXPORTS)
 

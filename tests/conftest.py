@@ -79,9 +79,9 @@ def two_way_model(tmp_path_factory, sweep):
     from mpo_jax.geometry.coverage import Coverage
     from mpo_jax.geometry.projection import project
     from mpo_jax.geometry.view import make_view
+    from mpo_jax.inference.model import Model
     from mpo_jax.models.settings import ModelSettings
     from mpo_jax.runs.classifiers import NetworkClassifier
-    from mpo_jax.runs.model import Model
 
     categories, channels, shape = ("forest", "urban"), ("depth",), (16, 32)
     settings, view = ModelSettings(), make_view("hdl32e", shape, blend_holes=True)

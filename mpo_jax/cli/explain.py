@@ -20,10 +20,10 @@ from mpo_jax.errors import InputError, check_at_least, check_choice
 from mpo_jax.settings import convert
 
 if TYPE_CHECKING:
-    from mpo_jax.experiment.explain_subjects import Subject
     from mpo_jax.explain.patch import Patch
+    from mpo_jax.inference.model import Model
+    from mpo_jax.jobs.explain_subjects import Subject
     from mpo_jax.runs.folder import Run
-    from mpo_jax.runs.model import Model
 
 _USUAL_COUNT = 8
 _FOR_FILES = ("index", "topic", "mount", "height", "body")
@@ -57,8 +57,8 @@ def run(flags: argparse.Namespace) -> int:
     if folds:
         flags.model = run.fold_folder(folds[0])
 
-    from mpo_jax.experiment.explain import Explainer
-    from mpo_jax.experiment.explain_subjects import held_out_subjects
+    from mpo_jax.jobs.explain import Explainer
+    from mpo_jax.jobs.explain_subjects import held_out_subjects
 
     model, console = shared.model(flags), Console()
     patch, count = _patch(flags, model), _count(flags, model)
@@ -104,8 +104,8 @@ def _check(flags: argparse.Namespace) -> None:
 
 def _folds(flags: argparse.Namespace) -> tuple["Run", list[FoldId]]:
     """The run, and the folds to take from it; none where --model alone chooses the model."""
+    from mpo_jax.inference.loading import model_folder
     from mpo_jax.runs.folder import Run
-    from mpo_jax.runs.loading import model_folder
 
     folder = model_folder(flags.model)
     is_fold = folder == flags.model
@@ -158,7 +158,7 @@ def _count(flags: argparse.Namespace, model: "Model") -> int | None:
 
 
 def _expand(path: Path, count: int | None) -> list[Path]:
-    from mpo_jax.experiment.explain_subjects import spread_out
+    from mpo_jax.jobs.explain_subjects import spread_out
 
     files = shared.scan_files(path)
     if count and count < len(files):
@@ -170,7 +170,7 @@ def _fit_subjects(
     flags: argparse.Namespace, model: "Model", paths: Iterable[Path], refusals: list[InputError]
 ) -> Iterator["Subject"]:
     """The files' scans that can be explained. The others are added to `refusals`."""
-    from mpo_jax.experiment.explain_subjects import file_subjects
+    from mpo_jax.jobs.explain_subjects import file_subjects
 
     options = {"index": flags.index, "topic": flags.topic, "check": not flags.no_check}
     for path in paths:

@@ -19,7 +19,7 @@ def run(flags: argparse.Namespace) -> None:
     shared.check_output(flags.output, (".onnx",))
     model = shared.model(flags)
 
-    from mpo_jax.runs.export import export_onnx
+    from mpo_jax.inference.export import export_onnx
 
     difference = export_onnx(model, flags.output)
     print(

@@ -9,9 +9,9 @@ from mpo_jax.cli.startup import loading
 from mpo_jax.errors import InputError
 
 if TYPE_CHECKING:
-    from mpo_jax.experiment.config import Experiment
     from mpo_jax.geometry.mount import Mount
-    from mpo_jax.runs.model import Model
+    from mpo_jax.inference.model import Model
+    from mpo_jax.jobs.config import Experiment
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def add_config(parser: argparse.ArgumentParser) -> None:
 
 def experiment(flags: argparse.Namespace) -> "Experiment":
     """The checked config."""
-    from mpo_jax.experiment.config import Experiment, get_config
+    from mpo_jax.jobs.config import Experiment, get_config
 
     return Experiment.of(get_config(flags.config, flags.changes))
 
@@ -69,7 +69,7 @@ def model(flags: argparse.Namespace) -> "Model":
     from mpo_jax.cli.console import Console
 
     with loading():
-        from mpo_jax.runs.loading import load, model_folder
+        from mpo_jax.inference.loading import load, model_folder
 
         loaded = load(flags.model)
     if "sensor" in flags:
@@ -82,7 +82,7 @@ def model(flags: argparse.Namespace) -> "Model":
 
 def scan_files(path: Path) -> list[Path]:
     """The file itself, or a folder's scans without the tables that `predict` has left there."""
-    from mpo_jax.runs.outputs import is_output
+    from mpo_jax.inference.outputs import is_output
     from mpo_jax.scans.files import find_scan_files
 
     if not path.is_dir():

@@ -20,7 +20,7 @@ from mpo_jax.errors import InputError, check_at_least
 from mpo_jax.scans.files import companions, is_recording
 
 if TYPE_CHECKING:
-    from mpo_jax.runs.batch import Outcome
+    from mpo_jax.inference.batch import Outcome
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -54,13 +54,13 @@ def run(flags: argparse.Namespace) -> int:
     recordings = any(map(is_recording, paths))
     picture = _check_outputs(flags, paths, recordings)
     with loading():
-        from mpo_jax.runs.loading import model_folder
+        from mpo_jax.inference.loading import model_folder
     flags.model = model_folder(flags.model)  # Once, as a run may finish another fold meanwhile.
     model, console = shared.model(flags), Console()
 
+    from mpo_jax.inference.batch import classify
+    from mpo_jax.inference.outputs import write_outcomes
     from mpo_jax.report.timeline import Timeline
-    from mpo_jax.runs.batch import classify
-    from mpo_jax.runs.outputs import write_outcomes
     from mpo_jax.storage import replacing
 
     timeline = Timeline(model.categories, model.simulated)
@@ -95,7 +95,7 @@ def run(flags: argparse.Namespace) -> int:
 
 def _check_outputs(flags: argparse.Namespace, paths: list[Path], recordings: bool) -> Path | None:
     """Returns where the timeline goes, if anywhere."""
-    from mpo_jax.runs.outputs import SUFFIXES, is_output
+    from mpo_jax.inference.outputs import SUFFIXES, is_output
 
     if flags.output:
         trained = [*flags.model.glob("*"), *flags.model.glob("fold_*/*")]

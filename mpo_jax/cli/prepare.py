@@ -24,7 +24,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     experiment, console = shared.experiment(flags), Console()
 
-    from mpo_jax.experiment.datasets import find_dataset, prepare
+    from mpo_jax.jobs.datasets import find_dataset, prepare
 
     builder = find_dataset(experiment, console)
     about = prepare(builder, console, flags.beam)

@@ -34,7 +34,7 @@ def run(flags: argparse.Namespace) -> None:
     if output and not is_folder:
         shared.check_output(output, (".html",))
 
-    from mpo_jax.experiment.report import REPORT, find_runs, write_comparison, write_report
+    from mpo_jax.jobs.report import REPORT, find_runs, write_comparison, write_report
 
     runs = find_runs(flags.runs)
     if len(runs) == 1:

@@ -31,7 +31,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     settings = shared.experiment(flags).data
 
-    from mpo_jax.experiment.simulate import write_simulated
+    from mpo_jax.jobs.simulate import write_simulated
 
     count = write_simulated(settings, flags.output, flags.layout, flags.full_size, Console())
     print(f"Wrote {count:,} simulated scans to {printable(str(flags.output))}")

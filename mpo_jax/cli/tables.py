@@ -44,7 +44,7 @@ def run(flags: argparse.Namespace) -> None:
         )
 
     from mpo_jax.cli import paper_tables
-    from mpo_jax.experiment import tables
+    from mpo_jax.jobs import tables
     from mpo_jax.report.votes_figure import save_votes_figure
     from mpo_jax.storage import fingerprint, replacing_together, write_text
 

@@ -42,7 +42,7 @@ def run(flags: argparse.Namespace) -> None:
 
     with loading():
         from mpo_jax.cli.results import describe_results
-        from mpo_jax.experiment.train import train
+        from mpo_jax.jobs.train import train
 
     with _hosts(flags) if flags.coordinator else contextlib.nullcontext():
         results = train(experiment.to_dict(), flags.workdir, fold, Console())

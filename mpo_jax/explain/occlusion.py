@@ -12,7 +12,7 @@ from jax import lax
 
 from mpo_jax.explain import incremental
 from mpo_jax.explain.patch import Patch
-from mpo_jax.models.operations import on_cpu
+from mpo_jax.models.fast.operations import on_cpu
 
 # How many places take a second or a few on two cores, with and without the incremental form.
 _QUICK_INCREMENTAL_PLACES = 32_000

@@ -10,7 +10,7 @@ import jax
 from jax import lax
 from jax.sharding import PartitionSpec
 
-from mpo_jax.models import operations, thin, winograd
+from mpo_jax.models.fast import operations, thin, winograd
 
 BATCH_AXIS = "batch"
 FEATURE_MAP = "feature_map"

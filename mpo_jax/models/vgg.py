@@ -5,8 +5,8 @@ import jax
 import jax.numpy as jnp
 
 from mpo_jax.models.cnn import Activation
+from mpo_jax.models.fast.operations import max_pool
 from mpo_jax.models.layers import Conv, feature_map
-from mpo_jax.models.operations import max_pool
 
 _STAGES = ((64,), (128,), (256, 256), (512, 512), (512, 512))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mpo_jax.runs.stream import MAX_GAP, Update
+from mpo_jax.inference.stream import MAX_GAP, Update
 from mpo_jax.storage import replacing
 
 MAX_RECORDINGS = 24

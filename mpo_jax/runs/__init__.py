@@ -1,1 +1,1 @@
-"""The run folder, and the trained models that are loaded from it."""
+"""The run folder: its config, checkpoints and results."""

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from mpo_jax.models.fast.operations import on_cpu
 from mpo_jax.models.layers import BATCH_AXIS
-from mpo_jax.models.operations import on_cpu
 
 # The most work in one compiled call. On a CPU it is about two seconds, for progress and Ctrl-C.
 _STEPS_A_CALL = 1024

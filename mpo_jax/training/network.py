@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from mpo_jax.errors import InputError
-from mpo_jax.models.operations import on_cpu
+from mpo_jax.models.fast.operations import on_cpu
 from mpo_jax.parallel import cores, ordered_map
 from mpo_jax.progress import SILENT, Progress
 from mpo_jax.training import steps

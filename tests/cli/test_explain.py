@@ -9,12 +9,12 @@ from PIL import Image
 import mpo_jax
 from mpo_jax.cli.main import run as main
 from mpo_jax.errors import InputError
-from mpo_jax.experiment import explain as writing
-from mpo_jax.experiment.config import get_config
-from mpo_jax.experiment.explain_subjects import spread_out
 from mpo_jax.explain.maps import Maps
 from mpo_jax.geometry.panorama import Panorama
 from mpo_jax.geometry.sensors import get_sensor
+from mpo_jax.jobs import explain as writing
+from mpo_jax.jobs.config import get_config
+from mpo_jax.jobs.explain_subjects import spread_out
 from mpo_jax.models.settings import ModelSettings
 from mpo_jax.report.figure import save_scan_figure
 from mpo_jax.runs.predictions import Predictions

@@ -10,9 +10,9 @@ from mpo_jax.cli.main import run
 from mpo_jax.data.examples import Histogram
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.view import make_view
+from mpo_jax.inference.export import export_onnx
 from mpo_jax.models.settings import NETWORKS, ModelSettings
 from mpo_jax.runs.classifiers import NetworkClassifier, SvmClassifier
-from mpo_jax.runs.export import export_onnx
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")

@@ -87,7 +87,7 @@ def test_worker_processes_answer_as_threads_do(predict, files, monkeypatch):
     assert on_threads[1] != predict(*flags[:2])[1]
     monkeypatch.setattr("mpo_jax.parallel._WORTH_PROCESSES", 10)
     monkeypatch.setattr("mpo_jax.parallel.cores", lambda: 2)
-    monkeypatch.setattr("mpo_jax.runs.model.Model.probabilities", None)  # Not in this process.
+    monkeypatch.setattr("mpo_jax.inference.model.Model.probabilities", None)  # Not in this process.
     assert predict(*flags) == on_threads
 
 

@@ -6,13 +6,13 @@ import pytest
 
 from mpo_jax.cli import main
 from mpo_jax.errors import InputError
-from mpo_jax.experiment.config import get_config
-from mpo_jax.experiment.stored import stored_panoramas
-from mpo_jax.experiment.train import train
+from mpo_jax.inference.loading import load
+from mpo_jax.jobs.config import get_config
+from mpo_jax.jobs.stored import stored_panoramas
+from mpo_jax.jobs.train import train
 from mpo_jax.report.mistakes import load_pictures, most_confident
 from mpo_jax.report.record import Record
 from mpo_jax.runs.folder import Run
-from mpo_jax.runs.loading import load
 
 TINY = {
     "data.categories": "coast,forest,urban",

@@ -39,7 +39,7 @@ def test_other_files_are_never_replaced_or_joined(tmp_path, capsys):
 
 
 def test_an_interrupted_folder_is_refused_until_it_is_finished(tmp_path, monkeypatch, capsys):
-    from mpo_jax.experiment import simulate as module
+    from mpo_jax.jobs import simulate as module
 
     def interrupted(layout, root, category, set_index, *rest):
         if set_index:

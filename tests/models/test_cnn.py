@@ -4,8 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from mpo_jax.models import operations
 from mpo_jax.models.cnn import CNN, Features
+from mpo_jax.models.fast import operations
 from mpo_jax.models.layers import each_image
 
 

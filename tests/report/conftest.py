@@ -5,8 +5,8 @@ import pytest
 
 from mpo_jax.data.dataset import Description
 from mpo_jax.data.sets import ScanSet
-from mpo_jax.experiment.config import Experiment
 from mpo_jax.geometry.view import View
+from mpo_jax.jobs.config import Experiment
 from mpo_jax.runs.folder import Run
 from mpo_jax.runs.predictions import Predictions
 from mpo_jax.runs.results import score_fold

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import strategies as st
 from PIL import Image
 
-from mpo_jax.experiment.mistakes import WORK, plan_maps
+from mpo_jax.jobs.mistakes import WORK, plan_maps
 from mpo_jax.report.charts import Axis
 from mpo_jax.report.html import colour, png
 

@@ -6,7 +6,7 @@ import scipy.stats
 
 from mpo_jax.errors import InputError
 from mpo_jax.evaluation.comparison import paired_difference, standings
-from mpo_jax.experiment.report import find_runs, write_comparison, write_report
+from mpo_jax.jobs.report import find_runs, write_comparison, write_report
 from mpo_jax.report.latex import escape
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from mpo_jax.categories import CATEGORIES
 from mpo_jax.errors import InputError
-from mpo_jax.experiment.report import write_report
+from mpo_jax.jobs.report import write_report
 from mpo_jax.progress import Progress
 from mpo_jax.report.mistakes import load_pictures, most_confident, save_pictures
 from mpo_jax.report.record import Record

@@ -10,7 +10,7 @@ import pytest
 
 import mpo_jax
 from mpo_jax.cli.main import run
-from mpo_jax.experiment.config import Experiment
+from mpo_jax.jobs.config import Experiment
 from mpo_jax.models.cnn import CNN
 from mpo_jax.runs.checkpoints import Journal
 from mpo_jax.runs.folder import Run

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from mpo_jax.experiment.config import Experiment
-from mpo_jax.experiment.datasets import find_dataset, load_dataset, prepare
-from mpo_jax.experiment.set_facts import SetFacts
 from mpo_jax.geometry.coverage import measure_coverage
+from mpo_jax.jobs.config import Experiment
+from mpo_jax.jobs.datasets import find_dataset, load_dataset, prepare
+from mpo_jax.jobs.set_facts import SetFacts
 
 
 def test_sets_together_give_what_their_scans_would(tiny):

@@ -14,7 +14,7 @@ from mpo_jax.scans.read import as_scan
 from mpo_jax.scans.scan import Scan
 
 if TYPE_CHECKING:
-    from mpo_jax.runs.model import Model
+    from mpo_jax.inference.model import Model
 
 MAX_GAP = 5.0  # Seconds.
 _USUAL_STEP = 0.1  # Seconds between sweeps that come without a time.

@@ -8,7 +8,7 @@ from mpo_jax.errors import InputError
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 
-from mpo_jax.runs.onnx_graph import IR_VERSION, OPSET, to_graph  # noqa: E402
+from mpo_jax.inference.onnx_graph import IR_VERSION, OPSET, to_graph  # noqa: E402
 
 SHAPE = (3, 4, 5)
 WEIGHTS = np.arange(24, dtype=np.float32).reshape(4, 2, 3) / 10

@@ -15,9 +15,9 @@ from mpo_jax.data.dataset import Dataset
 from mpo_jax.data.examples import Histogram
 from mpo_jax.data.sets import Fold
 from mpo_jax.evaluation.calibration import calibrate, fit_temperature
-from mpo_jax.experiment.config import Experiment
-from mpo_jax.experiment.set_facts import SetFacts
 from mpo_jax.geometry.view import View
+from mpo_jax.jobs.config import Experiment
+from mpo_jax.jobs.set_facts import SetFacts
 from mpo_jax.progress import Progress
 from mpo_jax.runs.classifiers import Classifier, NetworkClassifier, SvmClassifier
 from mpo_jax.storage import write_text

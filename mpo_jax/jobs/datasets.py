@@ -3,7 +3,7 @@
 from mpo_jax.data.dataset import Dataset, Description
 from mpo_jax.data.examples import Histogram
 from mpo_jax.descriptors.describe import descriptor_size
-from mpo_jax.experiment.config import Experiment
+from mpo_jax.jobs.config import Experiment
 from mpo_jax.progress import SILENT, Progress
 from tfds_builders import BUILDERS
 from tfds_builders.arrays import read_dataset

@@ -9,11 +9,11 @@ from mpo_jax.errors import InputError
 from mpo_jax.geometry.coverage import Coverage
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.view import View
+from mpo_jax.inference.model import FORMAT, Model
 from mpo_jax.models.settings import ModelSettings
 from mpo_jax.models.svm import Svm
 from mpo_jax.runs.classifiers import Classifier, NetworkClassifier, SvmClassifier
 from mpo_jax.runs.folder import Run
-from mpo_jax.runs.model import FORMAT, Model
 from mpo_jax.storage import read_arrays, read_json
 
 

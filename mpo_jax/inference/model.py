@@ -18,9 +18,9 @@ from mpo_jax.geometry.fitness import check_sweep
 from mpo_jax.geometry.panorama import Panorama
 from mpo_jax.geometry.projection import start_panorama, to_panorama
 from mpo_jax.geometry.view import View
+from mpo_jax.inference.stream import MAX_GAP, Stream
 from mpo_jax.models.settings import ModelSettings
 from mpo_jax.runs.classifiers import Classifier, NetworkClassifier
-from mpo_jax.runs.stream import MAX_GAP, Stream
 from mpo_jax.scans.read import as_scan, read_scan
 from mpo_jax.scans.scan import Scan
 from mpo_jax.storage import write_arrays, write_json

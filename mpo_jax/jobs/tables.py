@@ -6,10 +6,10 @@ from typing import Any
 
 from mpo_jax.descriptors.describe import JOINT_DESCRIPTORS
 from mpo_jax.evaluation.published import LTP_DIMENSIONS
-from mpo_jax.experiment.config import Experiment, get_config
-from mpo_jax.experiment.datasets import find_dataset, histogram_of
-from mpo_jax.experiment.train import train_on
-from mpo_jax.experiment.workdir import default_workdir
+from mpo_jax.jobs.config import Experiment, get_config
+from mpo_jax.jobs.datasets import find_dataset, histogram_of
+from mpo_jax.jobs.train import train_on
+from mpo_jax.jobs.workdir import default_workdir
 from mpo_jax.progress import Progress
 
 Key = tuple[Any, ...]

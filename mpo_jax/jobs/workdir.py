@@ -6,7 +6,7 @@ from pathlib import Path
 from mpo_jax.data.dataset import Description
 from mpo_jax.data.settings import LOCATION
 from mpo_jax.errors import InputError
-from mpo_jax.experiment.config import Experiment
+from mpo_jax.jobs.config import Experiment
 from mpo_jax.runs.folder import Run
 from mpo_jax.storage import fingerprint, write_json
 

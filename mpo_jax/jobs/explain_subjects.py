@@ -11,12 +11,12 @@ import numpy as np
 from mpo_jax.data.picking import pick_scan
 from mpo_jax.data.sets import FoldId
 from mpo_jax.errors import InputError
-from mpo_jax.experiment.stored import stored_panoramas
 from mpo_jax.explain.points import panorama_points, scan_points
 from mpo_jax.geometry.panorama import Panorama
+from mpo_jax.inference.loading import load
+from mpo_jax.inference.model import Model
+from mpo_jax.jobs.stored import stored_panoramas
 from mpo_jax.runs.folder import Run
-from mpo_jax.runs.loading import load
-from mpo_jax.runs.model import Model
 from mpo_jax.runs.predictions import Predictions
 from mpo_jax.scans.read import is_recording, read_scans
 from mpo_jax.scans.scan import Scan

@@ -7,11 +7,11 @@ import numpy as np
 from mpo_jax.data.sets import FINAL, Fold, FoldId
 from mpo_jax.evaluation.filtering import fit_gain
 from mpo_jax.evaluation.voting import best_votes, ccr_by_votes
-from mpo_jax.experiment.fitting import Fitter
 from mpo_jax.geometry.view import View
+from mpo_jax.inference.model import Model
+from mpo_jax.jobs.fitting import Fitter
 from mpo_jax.progress import Progress
 from mpo_jax.runs.folder import FORMAT, Run
-from mpo_jax.runs.model import Model
 from mpo_jax.runs.predictions import Predictions
 from mpo_jax.runs.results import MAX_VOTES, score_fold
 from mpo_jax.storage import write_json

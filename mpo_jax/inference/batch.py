@@ -13,10 +13,10 @@ import numpy as np
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.fitness import PartialSweep
 from mpo_jax.geometry.view import View
+from mpo_jax.inference.loading import load
+from mpo_jax.inference.model import Model
+from mpo_jax.inference.stream import Stream, Update
 from mpo_jax.parallel import map_jobs
-from mpo_jax.runs.loading import load
-from mpo_jax.runs.model import Model
-from mpo_jax.runs.stream import Stream, Update
 from mpo_jax.scans.read import is_recording, read_scans
 from mpo_jax.scans.scan import Scan
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from mpo_jax.storage import replacing, starts_with, write_csv
 
 if TYPE_CHECKING:
-    from mpo_jax.runs.batch import Outcome
+    from mpo_jax.inference.batch import Outcome
 
 SUFFIXES = (".csv", ".jsonl")
 _COLUMNS = (

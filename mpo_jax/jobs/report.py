@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mpo_jax.errors import InputError
-from mpo_jax.experiment.mistakes import keep_pictures
+from mpo_jax.jobs.mistakes import keep_pictures
 from mpo_jax.progress import SILENT, Progress
 from mpo_jax.report.latex import latex_table
 from mpo_jax.report.mistakes import most_confident

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from mpo_jax.data.examples import network_input
-from mpo_jax.experiment.explain_subjects import Subject
 from mpo_jax.explain.maps import Maps, all_maps
 from mpo_jax.explain.patch import Patch
+from mpo_jax.inference.model import Model
+from mpo_jax.jobs.explain_subjects import Subject
 from mpo_jax.parallel import ordered_map
 from mpo_jax.report.figure import save_mean_figure, save_scan_figure
-from mpo_jax.runs.model import Model
 from mpo_jax.storage import write_arrays
 
 FORMAT = 1

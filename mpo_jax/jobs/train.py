@@ -10,12 +10,12 @@ from ml_collections import ConfigDict
 
 from mpo_jax.data.sets import Fold, FoldId, fold_count, make_fold, parse_fold
 from mpo_jax.errors import InputError
-from mpo_jax.experiment.config import Experiment
-from mpo_jax.experiment.datasets import find_dataset, load_dataset, prepare
-from mpo_jax.experiment.fitting import Fitter, make_fitters
-from mpo_jax.experiment.fold import train_fold
-from mpo_jax.experiment.report import write_report
-from mpo_jax.experiment.workdir import (
+from mpo_jax.jobs.config import Experiment
+from mpo_jax.jobs.datasets import find_dataset, load_dataset, prepare
+from mpo_jax.jobs.fitting import Fitter, make_fitters
+from mpo_jax.jobs.fold import train_fold
+from mpo_jax.jobs.report import write_report
+from mpo_jax.jobs.workdir import (
     check_workdir,
     claim_workdir,
     decisive_settings,

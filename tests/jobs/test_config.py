@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from mpo_jax import InputError, get_config
-from mpo_jax.experiment.config import Experiment, shipped_configs
+from mpo_jax.jobs.config import Experiment, shipped_configs
 from mpo_jax.storage import write_json
 
 

@@ -10,7 +10,7 @@ import pytest
 import mpo_jax
 from mpo_jax.cli.main import run
 from mpo_jax.data.simulated_source import simulated_source
-from mpo_jax.experiment.config import Experiment
+from mpo_jax.jobs.config import Experiment
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*simulated")
 

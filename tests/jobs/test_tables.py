@@ -6,7 +6,7 @@ import pytest
 
 from mpo_jax.cli.main import run
 from mpo_jax.cli.paper_tables import ltp_paper
-from mpo_jax.experiment.tables import ltp_paper_runs
+from mpo_jax.jobs.tables import ltp_paper_runs
 from tfds_builders import MpoSim
 
 

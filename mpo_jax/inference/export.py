@@ -10,8 +10,8 @@ import numpy as np
 from mpo_jax import __version__
 from mpo_jax.errors import InputError
 from mpo_jax.extras import require
+from mpo_jax.inference.model import Model
 from mpo_jax.runs.classifiers import NetworkClassifier
-from mpo_jax.runs.model import Model
 from mpo_jax.storage import replacing
 
 FORMAT = 1
@@ -38,7 +38,7 @@ def export_onnx(model: Model, path: Path) -> float:
             "exported; use it through predict or mpo_jax.load, or train a network"
         )
     onnx, runtime = require("onnx", "onnx"), require("onnxruntime", "onnx")
-    from mpo_jax.runs.onnx_graph import IR_VERSION, OPSET, to_graph
+    from mpo_jax.inference.onnx_graph import IR_VERSION, OPSET, to_graph
 
     def forward(image: jax.Array) -> dict[str, jax.Array]:
         scores: Any = classifier.network.apply(classifier.variables, image[None])

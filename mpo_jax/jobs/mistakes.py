@@ -7,15 +7,15 @@ import numpy as np
 
 from mpo_jax.data.examples import network_input
 from mpo_jax.evaluation.calibration import calibrate
-from mpo_jax.experiment.stored import stored_panoramas
 from mpo_jax.explain.patch import Patch
 from mpo_jax.geometry.panorama import Panorama
+from mpo_jax.jobs.stored import stored_panoramas
 from mpo_jax.report.mistakes import SHOWN, Mistake, load_pictures, save_pictures
 from mpo_jax.report.pictures import depth_picture
 from mpo_jax.runs.folder import Run
 
 if TYPE_CHECKING:
-    from mpo_jax.runs.model import Model
+    from mpo_jax.inference.model import Model
 
 # In floating-point operations: a few seconds on two cores. Counting them, and not time, gives the
 # same report on every machine.
@@ -59,7 +59,7 @@ def keep_pictures(run: Run, mistakes: list[Mistake]) -> None:
     missing = [(rank, m) for rank, m in enumerate(mistakes) if m.row not in kept[m.fold]]
     if not missing:
         return
-    from mpo_jax.runs.loading import load
+    from mpo_jax.inference.loading import load
 
     panos = stored_panoramas(run, [mistake.row for _, mistake in missing])
     is_network = run.result(mistakes[0].fold)["epochs"] > 0

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from mpo_jax.models import operations
-from mpo_jax.models.operations import conv, largest, unpool, where_won, windows
+from mpo_jax.models.fast import operations
+from mpo_jax.models.fast.operations import conv, largest, unpool, where_won, windows
 
 
 @jax.custom_vjp

@@ -1,1 +1,0 @@
-"""Joins datasets, training, runs and reports."""

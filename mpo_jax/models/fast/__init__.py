@@ -1,0 +1,1 @@
+"""Tuned forms of the layers, each tested against its plain form."""
