@@ -9,14 +9,13 @@ import os
 import re
 import stat
 import sys
-import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from mpo_jax.categories import CATEGORIES, SIMULATED_MARK, UNFINISHED_MARK, standard_category
-from mpo_jax.data.listing import Entry, list_folder
-from mpo_jax.data.manifest import read_manifest
+from mpo_jax.categories import SIMULATED_MARK, UNFINISHED_MARK
+from mpo_jax.data.labelled import list_scans
+from mpo_jax.data.listing import Entry
 from mpo_jax.data.sets import MAX_SETS, ScanSet, assign_splits
 from mpo_jax.data.settings import DataSettings
 from mpo_jax.data.source import Job, Source
@@ -76,34 +75,7 @@ def file_source(settings: DataSettings) -> Source:
 
 
 def _uses(settings: DataSettings) -> list[_Use]:
-    mpo, settings = settings.dataset != "scan_folder", settings.resolved()
-    if settings.manifest:
-        manifest = Path(settings.manifest)
-        entries = read_manifest(manifest, Path(settings.path or manifest.parent))
-    else:
-        entries = list_folder(Path(settings.path), settings.set_pattern, mpo)
-    categories = _spellings((entry.category for entry in entries), str.casefold)
-    sets = _spellings((entry.set for entry in entries), lambda name: (*natural_key(name)[0],))
-    for name, spelt in categories.items() if mpo else ():
-        if not (standard := standard_category(spelt)):
-            raise InputError(
-                f"{settings.manifest}: {name!r} is not one of MPO's categories "
-                f"({', '.join(CATEGORIES)}); for your own, use --config=folder"
-            )
-        categories[name] = standard
-    key = functools.cache(lambda category, name: (categories[category], sets[name]))
-    return [_use(entry, key(entry.category, entry.set)) for entry in entries]
-
-
-def _spellings(names: Iterable[str], meaning: Callable[[str], Hashable]) -> dict[str, str]:
-    """For each name, the most common one of the same meaning, as one line of Unicode text."""
-    usual: dict[Hashable, str] = {}
-    spellings = {}
-    for name, _ in collections.Counter(names).most_common():
-        text = unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
-        text = " ".join(text.split()) or ascii(name)
-        spellings[name] = usual.setdefault(meaning(unicodedata.normalize("NFKC", text)), text)
-    return spellings
+    return [_use(entry, (entry.category, entry.set)) for entry in list_scans(settings).entries]
 
 
 def _use(entry: Entry, key: Key) -> _Use:

@@ -33,13 +33,15 @@ class Entry:
     topic: str | None = None
 
 
-def list_folder(root: Path, set_pattern: str, mpo: bool) -> list[Entry]:
+def list_folder(root: Path, set_pattern: str, mpo: bool, need_sets: bool = True) -> list[Entry]:
     """The scans under `root`, in natural order.
 
     Args:
       root: Holds `<category>/<set>/<scans>`, or one of MPO's layouts.
       set_pattern: A regular expression whose group finds the set in a path below `root`; or "".
       mpo: Whether the categories are MPO's. Their folders may then lie at any depth.
+      need_sets: Whether to refuse a scan whose path names no set. Otherwise a category's scans
+        without one make one set, which has the category's name.
     """
     if not root.is_dir():
         raise NoScans(f"{root}: data.path is not a folder")
@@ -60,7 +62,13 @@ def list_folder(root: Path, set_pattern: str, mpo: bool) -> list[Entry]:
             name = _matched_set(path, "/".join(parts), set_pattern)
         else:
             name = _named_set(path, folders or (), mpo)
-        entries.append(Entry(path, category, sys.intern(name)))
+        if not name and need_sets:
+            raise InputError(
+                f"{path}: its name does not say which one set (drive or place) it is from; give a "
+                r"pattern whose group is the set, as in --config.data.set_pattern='_(\d+)\.', "
+                f"or {_OR_MANIFEST}"
+            )
+        entries.append(Entry(path, category, sys.intern(name or category)))
     if not entries:
         raise NoScans(f"{root}: holds no scan files")
     if len(layouts) > 1:
@@ -74,8 +82,17 @@ def list_folder(root: Path, set_pattern: str, mpo: bool) -> list[Entry]:
 def holds_mpo(folder: Path) -> bool:
     """Whether a folder that other datasets may share has MPO's names in it."""
     named = {standard_category(path.name) for path in folder.glob("*")}
-    converted = ("Data/class0_set*", "Data/Depth/class0_set*")
-    return named >= {*CATEGORIES} or any(any(folder.glob(pattern)) for pattern in converted)
+    return named >= {*CATEGORIES} or _is_converted(folder)
+
+
+def is_mpo(folder: Path) -> bool:
+    """Whether a folder has one of MPO's layouts, and no category besides."""
+    named = {standard_category(path.name) for path in folder.glob("[!.]*/")}
+    return named == {*CATEGORIES} or _is_converted(folder)
+
+
+def _is_converted(folder: Path) -> bool:
+    return any(any(folder.glob(f"{data}/class[0-5]_set*")) for data in ("Data", "Data/Depth"))
 
 
 def _own_category(path: Path, parts: tuple[str, ...]) -> tuple[str | None, tuple[str, ...]]:
@@ -118,9 +135,4 @@ def _named_set(path: Path, folders: tuple[str, ...], mpo: bool) -> str:
             folders = ()
     if folders:
         return folders[0]
-    if is_recording(path):
-        return path.name
-    raise InputError(
-        f"{path}: its name does not say which one set (drive or place) it is from; give a pattern "
-        rf"whose group is the set, as in --config.data.set_pattern='_(\d+)\.', or {_OR_MANIFEST}"
-    )
+    return path.name if is_recording(path) else ""
