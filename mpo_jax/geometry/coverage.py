@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mpo_jax.geometry.cloud import quantiles
-from mpo_jax.geometry.fitness import UnfitScan
+from mpo_jax.arrays import quantiles
+from mpo_jax.geometry.errors import UnfitScan
 from mpo_jax.geometry.panorama import Panorama
 
 MIN_ROWS = 0.6  # Of the fewest rows that a training scan covered.

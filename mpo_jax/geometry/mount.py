@@ -7,9 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mpo_jax.arrays import quantiles
 from mpo_jax.errors import InputError
-from mpo_jax.geometry.beams import sharpest_lift
-from mpo_jax.geometry.cloud import make_cloud
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,9 +53,9 @@ class Mount:
         """(N, 3) points, moved down by the height if their origin is on the ground."""
         if self.height is None or len(xyz) == 0:
             return xyz
-        sample = make_cloud(self.level(xyz)).sample
-        # Crisp beams start at the origin, however little of the ground they see.
-        if sample.ground() < -self.height / 2 or sharpest_lift(sample.farther_half())[1] > 3:
+        x, y, z = self.level(xyz).T
+        flat = x * x + y * y
+        if quantiles(z[flat <= quantiles(flat, 0.5)[0]], 0.2)[0] < -self.height / 2:
             return xyz
         return xyz - (self.height * self.rotation()[2]).astype(xyz.dtype)
 

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Panorama:
     """A cylindrical image of a scan, as seen from the sensor.
 
@@ -29,6 +29,11 @@ class Panorama:
     elevations: np.ndarray | None = None
     max_range: float = 100.0
     dropped: int = 0
+
+    def __repr__(self) -> str:
+        channels = "depth" if self.reflectance is None else "depth and reflectance"
+        size = " x ".join(map(str, np.shape(self.depth)))
+        return f"Panorama({size}, {channels}, {np.mean(self.mask):.0%} returns)"
 
     @property
     def marked_depth(self) -> np.ndarray:

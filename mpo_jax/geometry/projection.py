@@ -1,23 +1,15 @@
 """Scans to panoramas."""
 
 import dataclasses
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 
-import jax
 import numpy as np
 
-from mpo_jax.errors import InputError
-from mpo_jax.geometry import raster
-from mpo_jax.geometry.beams import row_edges, row_positions
-from mpo_jax.geometry.cloud import CHUNK, Cloud, aligned_empty, capacity
-from mpo_jax.geometry.intensity import full_scale
+from mpo_jax.geometry.beams import project as beams
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.panorama import Panorama
-from mpo_jax.geometry.sampling import Sampling, plan_sampling
 from mpo_jax.geometry.sensors import Sensor
-from mpo_jax.geometry.survey import Layout, survey_mounted
-from mpo_jax.geometry.view import MAX_PIXELS, View, make_view
+from mpo_jax.geometry.view import View, make_view
 from mpo_jax.scans.read import as_scan
 from mpo_jax.scans.scan import Scan
 
@@ -54,110 +46,18 @@ def project(
     return to_panorama(as_scan(scan), view)
 
 
-def to_panorama(scan: Scan, view: View) -> Panorama:
-    """The panorama of a scan under a view, as NumPy arrays. Threads may call it side by side."""
-    return start_panorama(scan, view)()
+def to_panorama(scan: Scan, view: View, check: bool = False) -> Panorama:
+    """The panorama of a scan under a view, as NumPy arrays. Threads may call it side by side.
+
+    With `check`, a scan that the view's projection cannot render raises `UnfitScan`, with the
+    cause and a remedy.
+    """
+    return beams.to_panorama(scan, view, check)
 
 
-def start_panorama(scan: Scan, view: View) -> Callable[[], Panorama]:
-    """Sets JAX to work in the background, and returns a function that waits for the panorama."""
-    cloud, layout, mount = survey_mounted(scan, view.mount, view.expected())
-    _check_layout(scan, layout, view)
-    sensor = layout.profile()
-    max_range = view.max_range or (view.sensor or sensor).max_range
-    sampling = plan_sampling(layout, view, mount)
-    scale = full_scale(scan.intensity, cloud.picks, sensor.intensity_max)
-    _add_intensity(cloud, scan.intensity, mount)
-    scales = sensor.min_range, max_range, scale or 1.0
-    with jax.enable_x64(True):
-        rendered, kept = raster.render(
-            cloud.planes,
-            _padded_cells(cloud, layout),
-            _settings(cloud, layout, sampling, mount, scales),
-            _row_table(tuple(layout.beams.tolist()))[1],
-            view.shape and (sampling.row, sampling.column),
-            size=capacity(len(layout.beams) * layout.columns, 4),  # All of it is filled.
-            blend_holes=view.blend_holes,
-        )
-
-    def finish() -> Panorama:
-        images = [np.asarray(image) for image in rendered]
-        if view.shape is None:
-            images = [sampling.pick(image, layout) for image in images]
-        depth, reflectance, blocked = images
-        depth = depth * sampling.in_view
-        return Panorama(
-            depth=depth,
-            reflectance=reflectance * sampling.in_view if scale else None,
-            mask=depth > 0,
-            observed=(sampling.in_view & ~blocked) | (depth > 0),
-            elevations=sampling.elevations.astype(np.float32),
-            max_range=max_range,
-            dropped=len(scan.xyz) - int(np.asarray(kept)),
-        )
-
-    return finish
+def common_view(view: View, scans: Iterable[Scan]) -> View:
+    """Fills in what all scans of a dataset must share, from a sample of them."""
+    return beams.common_view(view, scans)
 
 
-def _check_layout(scan: Scan, layout: Layout, view: View) -> None:
-    if len(layout.beams) * layout.columns > 4 * MAX_PIXELS:
-        raise InputError(
-            f"{scan.source}: its grid of {len(layout.beams):,} x {layout.columns:,} is past the "
-            f"limit of {4 * MAX_PIXELS:,} cells; export the scan at a lower resolution"
-        )
-    if view.sensor and not view.adapt and layout.sensor != view.sensor:
-        like = f", like {layout.sensor.name}'s" if layout.sensor else ""
-        raise InputError(
-            f"{scan.source}: its points lie on about {len(layout.beams)} rows from "
-            f"{layout.beams[0]:+.1f} to {layout.beams[-1]:+.1f} degrees{like}, which are not "
-            f"the beams of {view.sensor.name}; set data.sensor or --sensor to its sensor, or auto"
-        )
-
-
-def _add_intensity(cloud: Cloud, intensity: np.ndarray | None, mount: Mount) -> None:
-    """Writes the cloud's fourth plane, which also marks the vehicle's own points."""
-    planes = cloud.planes[:, : len(cloud.points)]
-    planes[3] = 0 if intensity is None else intensity
-    if mount.body is not None:
-        planes[3, mount.on_body(planes[:3].T)] = raster.BODY
-
-
-def _settings(
-    cloud: Cloud, layout: Layout, sampling: Sampling, mount: Mount, scales: tuple[float, ...]
-) -> np.ndarray:
-    settings = raster.Settings._make(
-        [
-            -(-len(cloud.points) // CHUNK),
-            len(layout.beams),
-            layout.columns,
-            *_row_table(tuple(layout.beams.tolist()))[0],
-            *layout.lift,
-            layout.offset,
-            layout.across,
-            layout.down,
-            *scales,
-            *(mount.rotation()[2] if mount.turned else (0, 0, 1)),
-            *sampling.window,
-        ]
-    )
-    return np.array(settings, np.float32)
-
-
-@functools.lru_cache(maxsize=16)
-def _row_table(elevations: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The view's edges as z / (|z| + horizontal distance), and the rows at even steps between."""
-    beams = np.array(elevations)
-    top, bottom = row_edges(beams)
-    sines, cosines = np.sin(np.radians([top, bottom])), np.cos(np.radians([top, bottom]))
-    edges = sines / (np.abs(sines) + cosines.clip(-0.5 * np.abs(sines)))
-    steps = np.linspace(edges[0], edges[1], raster.TABLE)
-    degrees = np.degrees(np.arctan2(steps, 1 - np.abs(steps))).clip(bottom, top)
-    return edges, row_positions(degrees, beams).astype(np.float32)
-
-
-def _padded_cells(cloud: Cloud, layout: Layout) -> np.ndarray | None:
-    if layout.cells is None:
-        return None
-    cells = aligned_empty(cloud.planes.shape[1:], np.int32)  # The padding's are never used.
-    cells[: len(layout.cells)] = layout.cells
-    return cells
+start_panorama = beams.start_panorama

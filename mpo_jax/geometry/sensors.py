@@ -93,5 +93,20 @@ def unlisted_sensor(name: str, elevations: np.ndarray, azimuths: int = 1024) -> 
     return Sensor(name, tuple(elevations.tolist()), azimuths, 0.3, 100.0, 255.0)
 
 
+def row_edges(beams: np.ndarray) -> tuple[float, float]:
+    """The top and bottom of the field of view: half a step beyond the outer beams."""
+    if len(beams) == 1:
+        return float(beams[0] + 0.5), float(beams[0] - 0.5)
+    return float(1.5 * beams[0] - 0.5 * beams[1]), float(1.5 * beams[-1] - 0.5 * beams[-2])
+
+
+def row_positions(elevations: np.ndarray, beams: np.ndarray) -> np.ndarray:
+    """Fractional rows, with beam i at i; NaN outside the field of view."""
+    top, bottom = row_edges(beams)
+    knots = np.concatenate([[bottom], beams[::-1], [top]])
+    rows = np.arange(len(beams), -2.0, -1).clip(-0.5, len(beams) - 0.5)
+    return np.interp(elevations, knots, rows, left=np.nan, right=np.nan)
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[-_\s]", "", name.lower())

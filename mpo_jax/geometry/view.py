@@ -1,8 +1,7 @@
 """All that turns a scan into a model's input."""
 
 import dataclasses
-import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,8 @@ from mpo_jax.errors import InputError
 from mpo_jax.geometry.beam_table import read_beam_table
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.sensors import Sensor, get_sensor
-from mpo_jax.geometry.survey import survey_mounted
-from mpo_jax.scans.scan import Scan
 
-FORMAT = 1
+FORMAT = 2
 MAX_PIXELS = 1 << 25
 
 
@@ -34,6 +31,10 @@ class View:
       adapt: Whether a scan with other beams than `sensor` is put on that sensor's grid. If not,
         it is refused.
       other: The sensor of such scans, if the user has named it.
+      intensity_scale: The stored intensity that stands for a reflectance of 1, where a dataset
+        has settled it; None to take it from each scan.
+      revision: The rules that a model was trained under. Since 2, misses stored at a fixed range
+        are dropped, more sensors are recognised, and descriptors put far returns in the NaN bin.
     """
 
     sensor: Sensor | None = None
@@ -44,6 +45,8 @@ class View:
     mount: Mount = dataclasses.field(default_factory=Mount)
     adapt: bool = False
     other: Sensor | None = None
+    intensity_scale: float | None = None
+    revision: int = 2
 
     def for_prediction(self, sensor: str = "auto", mount: Mount | None = None) -> "View":
         """The view for new scans, which may come from another sensor or vehicle.
@@ -89,7 +92,7 @@ class View:
             raise InputError("these projection settings come from a later release; upgrade mpo-jax")
         for key in ("sensor", "other"):
             fields[key] = fields[key] and Sensor(**fields[key])
-        return cls(**{**fields, "mount": Mount(**fields["mount"])})
+        return cls(**{"revision": 1, **fields, "mount": Mount(**fields["mount"])})
 
 
 def make_view(
@@ -117,32 +120,6 @@ def make_view(
     return View(_named(sensor), size, span, metres, blend_holes, mount or Mount())
 
 
-def common_view(view: View, scans: Iterable[Scan]) -> View:
-    """Fills in one angular grid and one range scale for a dataset, from a sample of its scans.
-
-    A mix of sensors gets the median of their top edges and of their bottom edges, and the
-    shortest of their ranges, past which depth would tell the sensors apart.
-    """
-    kinds: dict[object, tuple[float, float, float]] = {}
-    if view.sensor and not view.mount.turned:
-        kinds[None] = view.sensor.elevations[0], view.sensor.elevations[-1], view.sensor.max_range
-    else:
-        for scan in scans:
-            _, layout, mount = survey_mounted(scan, view.mount, view.expected())
-            top, bottom = mount.upright(layout.beams)[[0, -1]].tolist()
-            kind = layout.sensor or (round(top / 5), round(bottom / 5))
-            kinds.setdefault(kind, (top, bottom, layout.profile().max_range))
-    if not kinds:
-        raise InputError("there are no scans to work out the sensor from; set data.sensor")
-    tops, bottoms, ranges = zip(*kinds.values(), strict=True)
-    span = statistics.median(tops), statistics.median(bottoms)
-    return dataclasses.replace(
-        view,
-        elevations=view.elevations or (span if view.shape else None),
-        max_range=view.max_range or min(ranges),
-    )
-
-
 def _named(sensor: str | Sensor) -> Sensor | None:
     if isinstance(sensor, Sensor):
         return sensor
@@ -157,3 +134,10 @@ def _retyped(value: Any, sequence: type) -> Any:
     if isinstance(value, Mapping):
         return {key: _retyped(item, sequence) for key, item in value.items()}
     return sequence(value) if isinstance(value, list | tuple) else value
+
+
+def common_view(view: View, scans: Any) -> View:
+    """Moving to `projection`."""
+    from mpo_jax.geometry.projection import common_view
+
+    return common_view(view, scans)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from mpo_jax.geometry import raster
+from mpo_jax.geometry.beams import raster
 from mpo_jax.geometry.mount import make_mount
 from mpo_jax.geometry.projection import project
 from mpo_jax.geometry.sensors import get_sensor

@@ -4,27 +4,12 @@ import functools
 
 import numpy as np
 
-from mpo_jax.geometry.cloud import LIFTS, Lift, Points
-from mpo_jax.geometry.sensors import Sensor
+from mpo_jax.geometry.beams.cloud import LIFTS, Lift, Points
+from mpo_jax.geometry.sensors import Sensor, row_positions
 
 BIN = 0.01
 MIN_SHARPNESS = 1.5
 CALIBRATION = 2.5  # How far a unit's outer beams may lie from the nominal ones.
-
-
-def row_edges(beams: np.ndarray) -> tuple[float, float]:
-    """The top and bottom of the field of view: half a step beyond the outer beams."""
-    if len(beams) == 1:
-        return float(beams[0] + 0.5), float(beams[0] - 0.5)
-    return float(1.5 * beams[0] - 0.5 * beams[1]), float(1.5 * beams[-1] - 0.5 * beams[-2])
-
-
-def row_positions(elevations: np.ndarray, beams: np.ndarray) -> np.ndarray:
-    """Fractional rows, with beam i at i; NaN outside the field of view."""
-    top, bottom = row_edges(beams)
-    knots = np.concatenate([[bottom], beams[::-1], [top]])
-    rows = np.arange(len(beams), -2.0, -1).clip(-0.5, len(beams) - 0.5)
-    return np.interp(elevations, knots, rows, left=np.nan, right=np.nan)
 
 
 def sharpest_lift(far: Points) -> tuple[Lift, float]:

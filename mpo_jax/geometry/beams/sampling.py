@@ -4,9 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from mpo_jax.geometry.beams import CALIBRATION, is_scanner, row_edges, row_positions, same_span
+from mpo_jax.geometry.beams.elevations import CALIBRATION, is_scanner, same_span
+from mpo_jax.geometry.beams.survey import Layout
 from mpo_jax.geometry.mount import Mount
-from mpo_jax.geometry.survey import Layout
+from mpo_jax.geometry.sensors import row_edges, row_positions
 from mpo_jax.geometry.view import View
 
 _NO_WINDOW = (2.0, -2.0)

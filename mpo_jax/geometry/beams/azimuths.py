@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mpo_jax.geometry.cloud import quantiles
+from mpo_jax.arrays import quantiles
 
 MAX_COLUMNS = 1 << 15
 _OUSTER_MODES = (512, 1024, 2048, 4096)

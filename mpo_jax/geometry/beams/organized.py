@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mpo_jax.geometry.azimuths import edge_offset
-from mpo_jax.geometry.cloud import Cloud, Lift, Points
+from mpo_jax.geometry.beams.azimuths import edge_offset
+from mpo_jax.geometry.beams.cloud import Cloud, Lift, Points
 from mpo_jax.scans.scan import Grid
 
 

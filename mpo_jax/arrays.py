@@ -1,0 +1,26 @@
+"""Small helpers that make work on arrays quick."""
+
+import math
+
+import numpy as np
+
+# XLA's options for loops that take microseconds. Handing half of one to another thread takes
+# longer than it does, and it runs a fifth faster in the widest vectors that the CPU has.
+SMALL_LOOPS = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_prefer_vector_width": 512,
+}
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
+    """An array that JAX on a CPU reads in place, since it starts at a multiple of 64 bytes."""
+    size = np.dtype(dtype).itemsize * math.prod(shape)
+    memory = np.empty(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def quantiles(values: np.ndarray, *shares: float) -> list[float]:
+    """Quantiles without interpolation; `np.quantile` takes ten times as long on a sample."""
+    ordered = np.sort(values)
+    return [float(ordered[int(share * (len(ordered) - 1))]) for share in shares]

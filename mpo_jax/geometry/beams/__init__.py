@@ -1,0 +1,3 @@
+"""Moved."""
+
+from mpo_jax.geometry.sensors import row_positions  # noqa: F401
