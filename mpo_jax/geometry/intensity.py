@@ -3,16 +3,35 @@
 import numpy as np
 
 from mpo_jax.geometry.cloud import quantiles
+from mpo_jax.scans.intensity import scan_scale
+from mpo_jax.scans.scan import Scan
 
 WORD = 65535.0
 # Photon counts, such as an Ouster's signal, are stored in 16 bits but seldom pass this many.
 COUNTS = 1024.0
 
 
-def full_scale(intensity: np.ndarray | None, picks: np.ndarray, nominal: float) -> float | None:
-    """The intensity that stands for a reflectance of 1; None if the scan has no reflectance.
+def intensity_limits(scan: Scan, dataset_scale: float | None = None) -> tuple[float, float] | None:
+    """The intensities that stand for a reflectance of 0 and of 1; None if the scan has none.
 
-    Drivers and converters rescale freely, so the values decide, not the sensor's name.
+    The format's limits come first, then the scale that was settled for the dataset or the model,
+    then the recording's or the scan's own. The dataset's scale holds for scans that are merely
+    darker or brighter than the rest, but not for those on another kind of scale, such as fractions
+    among bytes.
+    """
+    if scan.intensity is None or not scan.intensity.any():
+        return None
+    if scan.intensity_limits:
+        return scan.intensity_limits
+    if (scale := scan_scale(scan)) is None:
+        return None
+    if dataset_scale and dataset_scale / 65 < scale < dataset_scale * 5:
+        return 0.0, dataset_scale
+    return 0.0, scale
+
+
+def full_scale(intensity: np.ndarray | None, picks: np.ndarray, nominal: float) -> float | None:
+    """The intensity for a reflectance of 1 by the scan's peak, as models of format 1 expect it.
 
     Args:
       intensity: (N,) values as stored.

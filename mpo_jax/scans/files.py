@@ -1,9 +1,12 @@
 """Which files are scans, and which other files belong to them."""
 
+import collections
 import os
 import re
 import zipfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from mpo_jax.errors import InputError
 
@@ -30,8 +33,27 @@ _SIDECAR = re.compile(
 _RESULTS = ({"maps_format.npy"}, {"depth.npy", "mask.npy", "max_range.npy", "dropped.npy"})
 MPO_NAME = re.compile(r"class\d_set\d+_scan\d+", re.IGNORECASE)  # In its converted layouts.
 _BAG_STORAGE = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
+_SIDECAR_SUFFIXES = (".json", ".yaml", ".yml", ".md", ".png", ".jpg", ".jpeg")
+
+# Why a search passes a file over.
+DANGLING_LINK = "dangling link"
+UNKNOWN_SUFFIX = "unknown suffix"
+SIDECAR = "sidecar"
+RESULT = "result of mpo-jax"
 
 StrPath = str | os.PathLike[str]
+
+
+class Found(NamedTuple):
+    """What a folder holds, apart from hidden files and MPO's reflectance images.
+
+    Attributes:
+      scans: Scan files and ROS 2 bag folders, in natural order.
+      passed_over: Every other path, with the reason.
+    """
+
+    scans: list[Path]
+    passed_over: dict[Path, str]
 
 
 def natural_key(text: str) -> tuple[list[str | int], str]:
@@ -47,14 +69,6 @@ def format_of(path: Path) -> str | None:
     return _format_of_name(path.name)
 
 
-def is_scan_file(path: StrPath) -> bool:
-    """Whether `path` is named like a scan or a recording, or is a ROS 2 bag folder."""
-    path = Path(path)
-    if path.is_dir():
-        return bool(bag_storage(path))
-    return _is_scan_name(path.name) and not (_is_npy(path.name) and _is_reflectance(path.parent))
-
-
 def is_recording(path: StrPath) -> bool:
     """Whether `path` is a bag or a packet capture: sweeps in time."""
     return format_of(Path(path)) in _RECORDINGS.values()
@@ -64,7 +78,7 @@ def companions(path: StrPath) -> list[Path]:
     """The other files whose content decides what `path` reads as."""
     path = Path(path)
     if storage := bag_storage(path):
-        return [path / "metadata.yaml", *storage]
+        return [file for file in (path / "metadata.yaml", *storage) if file.exists()]
     if _format_of_name(path.name) == "pcap":
         return [file for file in (ouster_metadata(path), velodyne_calibration(path)) if file]
     reflectance = reflectance_file(path)
@@ -72,24 +86,53 @@ def companions(path: StrPath) -> list[Path]:
 
 
 def find_scan_files(folder: StrPath) -> list[Path]:
-    """Every scan file and ROS 2 bag folder under `folder`, in natural order.
+    """Every scan file and ROS 2 bag folder under `folder`, in natural order."""
+    return search_folder(folder).scans
+
+
+def search_folder(folder: StrPath) -> Found:
+    """The scans under `folder`, and what else is there.
 
     Links are followed, except one that leads back into the folders above it.
     """
+    found = Found([], {})
     try:
-        return [path for path in _walk(Path(folder), frozenset()) if not is_result(path)]
+        for path, reason in _walk(Path(folder), frozenset()):
+            if reason:
+                found.passed_over[path] = reason
+            else:
+                found.scans.append(path)
     except OSError as error:
         raise InputError(f"{error.filename or folder}: {error.strerror}") from error
+    return found
+
+
+def describe_passed_over(passed_over: Mapping[Path, str]) -> str:
+    """One line that counts the files for each reason, and names the first. Empty if none."""
+    examples = {reason: path for path, reason in reversed(list(passed_over.items()))}
+    counts = collections.Counter(passed_over.values())
+    parts = [f"{reason}: {count:,}, such as {examples[reason]}" for reason, count in counts.items()]
+    return f"Passed over: {'; '.join(parts)}" if parts else ""
 
 
 def bag_storage(folder: Path) -> list[Path]:
-    """The storage files of a ROS 2 bag folder in the order of recording; none for other paths."""
-    if not os.path.isfile(folder / "metadata.yaml"):  # noqa: PTH113 (Path's raises if unreadable)
+    """The storage files of a ROS 2 bag folder in the order of recording; none for other paths.
+
+    A recorder that lost power leaves no metadata.yaml, only STEM_0.db3, STEM_1.db3 and so on.
+    """
+    if not os.path.isdir(folder):  # noqa: PTH112 (Path's raises if unreadable)
         return []
-    names = {file.name for file in folder.iterdir() if not file.name.startswith(".")}
+    names = {name for name in os.listdir(folder) if not name.startswith(".")}  # noqa: PTH208
+    stored = {name for name in names if name.lower().endswith(_BAG_STORAGE)}
+    if stored and "metadata.yaml" not in names:
+        stems = {re.sub(r"_\d+\.(db3|mcap)(\.zstd)?$", "", name) for name in stored}
+        others = (
+            name for name in names - stored if _format_of_name(name) or (folder / name).is_dir()
+        )
+        if len(stems) > 1 or stems & stored or any(others):
+            return []
     # Playing a compressed bag leaves an unpacked copy beside each file.
-    names -= {f"{name}.zstd" for name in names}
-    stored = [name for name in names if name.lower().endswith(_BAG_STORAGE)]
+    stored -= {f"{name}.zstd" for name in stored}
     return [folder / name for name in sorted(stored, key=natural_key)]
 
 
@@ -119,16 +162,21 @@ def _first_file(path: Path, endings: tuple[str, ...]) -> Path | None:
 
 def _format_of_name(name: str) -> str | None:
     name = name.lower()
+    if name.endswith((".bag.active", *_BAG_STORAGE)):
+        return "ros"
     unzipped = name.removesuffix(".gz")
     _, dot, suffix = unzipped.rpartition(".")
     return (FORMATS if name == unzipped else _PLAIN).get(dot + suffix)
 
 
-def _is_scan_name(name: str) -> bool:
-    if name.startswith((".", "~$")) or _format_of_name(name) is None:
+def _is_sidecar(path: Path) -> bool:
+    """Whether a text file is named like poses, labels or notes, and holds no point cloud."""
+    name = path.name.lower()
+    if not (name.endswith((".txt", ".csv", ".tsv")) and _SIDECAR.search(name)):
         return False
-    name = name.lower()
-    return not (name.endswith((".txt", ".csv", ".tsv")) and _SIDECAR.search(name))
+    from mpo_jax.scans.text import holds_cloud
+
+    return not holds_cloud(path)
 
 
 def is_result(path: Path) -> bool:
@@ -157,23 +205,36 @@ def _sibling(folder: Path, name: str) -> Path | None:
     return next((sibling for sibling in spellings if sibling.is_dir()), None)
 
 
-def _walk(folder: Path, above: frozenset[tuple[int, int]]) -> list[Path]:
+def _walk(folder: Path, above: frozenset[tuple[int, int]]) -> Iterator[tuple[Path, str | None]]:
+    """Each path, with the reason why it is no scan, or None."""
     status = folder.stat()
     identity = (status.st_dev, status.st_ino)
     if identity in above:
-        return []
+        return
     if bag_storage(folder):
-        return [folder]
+        yield folder, None
+        return
     with os.scandir(folder) as listing:
-        entries = [entry for entry in listing if not entry.name.startswith(".")]
+        entries = [entry for entry in listing if not entry.name.startswith((".", "~$"))]
     names = {entry.name for entry in entries}
     if {"config.json", "dataset.json"} <= names and any(n.startswith("fold_") for n in names):
-        return []  # A run folder, whose arrays are no scans.
+        yield folder, RESULT  # A run folder.
+        return
     reflectance = _is_reflectance(folder)
-    found = []
     for entry in sorted(entries, key=lambda entry: natural_key(entry.name)):
-        if entry.is_dir():
-            found += _walk(folder / entry.name, above | {identity})
-        elif _is_scan_name(entry.name) and not (reflectance and _is_npy(entry.name)):
-            found.append(folder / entry.name)
-    return found
+        path = folder / entry.name
+        if entry.is_symlink() and not path.exists():
+            yield path, DANGLING_LINK
+        elif entry.is_dir():
+            yield from _walk(path, above | {identity})
+        elif (kind := _format_of_name(entry.name)) is None:
+            yield (
+                path,
+                SIDECAR if entry.name.lower().endswith(_SIDECAR_SUFFIXES) else UNKNOWN_SUFFIX,
+            )
+        elif kind == "text":
+            yield path, SIDECAR if _is_sidecar(path) else None
+        elif kind != "arrays":
+            yield path, None
+        elif not reflectance:
+            yield path, RESULT if is_result(path) else None

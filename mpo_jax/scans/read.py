@@ -6,8 +6,10 @@ import importlib
 import itertools
 from collections.abc import Generator, Iterator
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
-from mpo_jax.errors import InputError
+from mpo_jax.errors import InputError, check_at_least
 from mpo_jax.scans.files import (
     FORMATS,
     StrPath,
@@ -15,9 +17,9 @@ from mpo_jax.scans.files import (
     find_scan_files,
     format_of,
     is_recording,
-    is_scan_file,
     natural_key,
 )
+from mpo_jax.scans.options import ReadOptions
 from mpo_jax.scans.points import as_scan
 from mpo_jax.scans.recording import Stretch
 from mpo_jax.scans.scan import Scan
@@ -27,19 +29,22 @@ __all__ = [
     "companions",
     "find_scan_files",
     "is_recording",
-    "is_scan_file",
     "natural_key",
     "read_scan",
     "read_scans",
 ]
 
 
-def read_scan(path: StrPath, *, topic: str | None = None) -> Scan:
+def read_scan(path: StrPath, **options: Any) -> Scan:
     """The one scan of a file, or the first whole sweep of a recording, as its `source` says.
 
     A PTX or E57 file with several scans is refused: they are different places.
+
+    Args:
+      path: A file, or a ROS 2 bag folder.
+      **options: The fields of `ReadOptions`, such as `topic`, `layout` and `units`.
     """
-    with contextlib.closing(read_scans(path, topic=topic)) as scans:
+    with contextlib.closing(read_scans(path, **options)) as scans:
         if is_recording(path):
             first = list(itertools.islice((scan for scan in scans if len(scan.xyz)), 3))
             if not first:
@@ -54,27 +59,56 @@ def read_scan(path: StrPath, *, topic: str | None = None) -> Scan:
 
 
 def read_scans(
-    path: StrPath, *, topic: str | None = None, start: float | None = None, end: float | None = None
+    path: StrPath,
+    *,
+    start: float | None = None,
+    end: float | None = None,
+    stride: int = 1,
+    **options: Any,
 ) -> Generator[Scan, None, None]:
     """Streams every scan of a file or sweep of a recording, partial and empty ones included.
 
     Args:
       path: A file, or a ROS 2 bag folder.
-      topic: The PointCloud2 topic of a bag that has several. Other formats ignore it.
       start: The first time to read: seconds into the recording, or Unix time.
       end: The time to stop before, so that adjoining stretches never share a sweep.
+      stride: Reads every n-th sweep of a recording.
+      **options: The fields of `ReadOptions`. A format ignores those that are not for it.
     """
-    path = Path(path)
-    with _blaming(path):
+    path, chosen = Path(path), ReadOptions(**options)
+    check_at_least("stride", stride, 1)
+    with _naming_errors(path):
         reader = importlib.import_module(f"mpo_jax.scans.{_readable_format(path)}")
         if is_recording(path):
-            since = f" from {start:.13g} s" if start else ""
-            for number, sweep in enumerate(reader.read(path, topic, Stretch(start, end)), 1):
-                yield dataclasses.replace(sweep, source=f"{path} sweep {number}{since}")
+            scans = _read_recording(reader, path, chosen, start, end, stride)
         elif start is None and end is None:
-            yield from reader.read(path)
+            scans = _read_file(reader, path, chosen)
         else:
             raise InputError("has no times to choose from; start and end are for recordings")
+        for scan in scans:
+            if chosen.intensity_max:
+                scan = dataclasses.replace(scan, intensity_limits=(0.0, chosen.intensity_max))
+            yield scan
+
+
+def _read_file(reader: ModuleType, path: Path, options: ReadOptions) -> Iterator[Scan]:
+    yield from reader.read(path)
+
+
+def _read_recording(
+    reader: ModuleType,
+    path: Path,
+    options: ReadOptions,
+    start: float | None,
+    end: float | None,
+    stride: int,
+) -> Iterator[Scan]:
+    sweeps = itertools.islice(
+        reader.read(path, options.topic, Stretch(start, end)), 0, None, stride
+    )
+    since = f" from {start:.13g} s" if start else ""
+    for number, sweep in zip(itertools.count(1, stride), sweeps):
+        yield dataclasses.replace(sweep, source=f"{path} sweep {number}{since}")
 
 
 def _readable_format(path: Path) -> str:
@@ -92,7 +126,7 @@ def _readable_format(path: Path) -> str:
 
 
 @contextlib.contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _naming_errors(path: Path) -> Iterator[None]:
     """Turns any failure to read into one line that begins with the file."""
     try:
         yield

@@ -28,6 +28,15 @@ class Scan:
       grid: The cell of each return if the scan is organized, else None.
       time: Seconds since the Unix epoch, for a sweep of a recording.
       source: What messages call this scan, usually its path.
+      intensity_limits: The intensities that stand for a reflectance of 0 and of 1, where the
+        format or the user defines them.
+      recording_scale: Otherwise, the intensity for a reflectance of 1 that was estimated once for
+        the whole recording.
+      elapsed: Seconds since the recording's first message, as `start` and `end` count them.
+      frame: The ROS frame of `xyz`, where the recording names it.
+      position: The sensor's place in metres, in a map, an odometry frame or a pose file.
+      latitude: Degrees, WGS 84.
+      longitude: Degrees, WGS 84.
     """
 
     xyz: np.ndarray
@@ -35,3 +44,10 @@ class Scan:
     grid: Grid | None = None
     time: float | None = None
     source: str = "scan"
+    intensity_limits: tuple[float, float] | None = None
+    recording_scale: float | None = None
+    elapsed: float | None = None
+    frame: str | None = None
+    position: tuple[float, float, float] | None = None
+    latitude: float | None = None
+    longitude: float | None = None

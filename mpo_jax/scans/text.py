@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
+from csv import Error as CsvError
 from pathlib import Path
 from typing import IO
 
@@ -19,6 +20,7 @@ from mpo_jax.scans.scan import Scan
 from mpo_jax.scans.text_layout import COMMENT, Layout, find_layout
 
 _SAMPLE_LINES = 300
+_FEWEST_POINTS = 200
 
 
 def read(path: Path) -> Iterator[Scan]:
@@ -44,6 +46,17 @@ def read(path: Path) -> Iterator[Scan]:
     for column, unit in zip(columns, layout.metres, strict=False):
         column *= unit
     yield scan_from_columns(columns, str(path))
+
+
+def holds_cloud(path: Path) -> bool:
+    """Whether the file reads as a point cloud. A track of poses does not: it never jumps."""
+    try:
+        xyz = next(read(path)).xyz
+    except (ValueError, OSError, CsvError):
+        return False
+    if len(xyz) < _FEWEST_POINTS:
+        return False
+    return bool(np.abs(np.diff(xyz, axis=0)).max() > 0.1 * np.ptp(xyz, axis=0).max())
 
 
 def _read_line(file: IO[str]) -> str:

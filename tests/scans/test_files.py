@@ -8,7 +8,13 @@ from mpo_jax.errors import InputError
 from mpo_jax.extras import require
 from mpo_jax.geometry.panorama import Panorama
 from mpo_jax.report.pictures import save_panorama
-from mpo_jax.scans.read import find_scan_files, is_recording, is_scan_file, natural_key
+from mpo_jax.scans.files import (
+    describe_passed_over,
+    find_scan_files,
+    is_recording,
+    natural_key,
+    search_folder,
+)
 
 
 def test_natural_order():
@@ -22,10 +28,32 @@ def test_scans_are_told_from_their_sidecars(tmp_path, write):
     others += ["a.json", "._a.pcd", "timestamps_start.txt", "calib_cam_to_cam.txt", "a.bag.gz"]
     for name in [*scans, *others, ".cache/a.pcd"]:
         write(name, "")
-    assert [name for name in scans + others if is_scan_file(tmp_path / name)] == scans
     expected = [tmp_path / name for name in [*scans[1:], scans[0]]]
     assert find_scan_files(tmp_path) == expected
     assert [is_recording(name) for name in ("a.PCAP", "a.db3", "a.ptx")] == [True, True, False]
+
+
+def test_what_is_passed_over_is_listed_with_its_reason(tmp_path, write, points, as_text):
+    turn = np.linspace(0, 12, 600)
+    write("info_desk.txt", as_text(points))
+    write("trajectory.txt", as_text(np.column_stack([np.cos(turn), np.sin(turn), turn / 99]) * 50))
+    write("readme.txt", "Scans of the year 2024")
+    write("scan.rxp", "")
+    (tmp_path / "forest").symlink_to(tmp_path / "unmounted")
+    scans, passed_over = search_folder(tmp_path)
+    assert scans == [tmp_path / "info_desk.txt"]
+    assert describe_passed_over(passed_over) == (
+        f"Passed over: dangling link: 1, such as {tmp_path}/forest; "
+        f"sidecar: 2, such as {tmp_path}/readme.txt; unknown suffix: 1, such as {tmp_path}/scan.rxp"
+    )
+
+
+def test_a_bag_without_its_metadata_is_one_recording(tmp_path, write):
+    apart = ["apart/a_0.db3", "apart/b_0.db3", "lone/a.mcap", "lone/b.bag.active"]
+    for name in [*apart, "crashed/a_0.db3.zstd", "crashed/a_1.db3"]:
+        write(name, "")
+    expected = [*apart[:2], "crashed", *apart[2:]]
+    assert find_scan_files(tmp_path) == [tmp_path / name for name in expected]
 
 
 def test_results_are_not_scans(tmp_path, write):

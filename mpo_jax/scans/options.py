@@ -1,0 +1,46 @@
+"""What a user can say about files that do not say it themselves."""
+
+import dataclasses
+import math
+from typing import Any
+
+from mpo_jax.errors import InputError, check_choice
+
+METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
+SCANS_IN = ("sensor", "world")
+
+
+@dataclasses.dataclass(frozen=True)
+class ReadOptions:
+    """How to read scans. None leaves the choice to the file, which is refused if it is ambiguous.
+
+    Attributes:
+      topic: A bag's topic, or a capture's ADDRESS:PORT.
+      frame: The sensor's TF frame in a bag.
+      poses: The path of a KITTI or TUM pose file, for a folder of scans.
+      scans_in: "sensor" or "world": the frame of points that come with a VIEWPOINT or a pose.
+      layout: The record of a `.bin` file: a name such as "kitti", or fields such as
+        "x,y,z,intensity:u1,_:3".
+      units: The unit of a scan file's coordinates: "m", "cm", "mm", "ft" or "in".
+      intensity_max: The intensity that stands for a reflectance of 1.
+    """
+
+    topic: str | None = None
+    frame: str | None = None
+    poses: str | None = None
+    scans_in: str | None = None
+    layout: str | None = None
+    units: str | None = None
+    intensity_max: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.scans_in is not None:
+            check_choice("scans_in", self.scans_in, SCANS_IN)
+        if self.units is not None:
+            check_choice("units", self.units, METRES_PER_UNIT)
+        if self.intensity_max is not None and not 0 < self.intensity_max < math.inf:
+            raise InputError(f"intensity_max must be a positive number, not {self.intensity_max}")
+
+    def keywords(self) -> dict[str, Any]:
+        """The options that are set, as keywords for `read_scan` and `read_scans`."""
+        return {name: value for name, value in vars(self).items() if value is not None}
