@@ -1,9 +1,11 @@
-"""The six place categories of MPO."""
+"""The place categories: the six of MPO, and four more that the simulator builds."""
 
 # In the order of the laboratory's class numbers.
 CATEGORIES = ("coast", "forest", "indoor_parking", "outdoor_parking", "residential", "urban")
 
-# Their folders in the download.
+ALL_CATEGORIES = (*CATEGORIES, "open_road", "field", "tunnel", "indoor")
+
+# The folders of `CATEGORIES` in the download.
 MPO_FOLDERS = ("Coast", "Forest", "ParkingIn", "ParkingOut", "Residential", "Urban")
 
 # A file of this name marks the scans in and below its folder as simulated.

@@ -6,9 +6,9 @@ import numpy as np
 
 from mpo_jax.simulation import buildings, parking, streets, vegetation, vehicles
 from mpo_jax.simulation.materials import Material
-from mpo_jax.simulation.plot import Plot, Span, Spots, quantile
+from mpo_jax.simulation.plot import LENGTH, Plot, Span, Spots, quantile
 from mpo_jax.simulation.site import Site
-from mpo_jax.simulation.streets import WHOLE, Road
+from mpo_jax.simulation.streets import Road
 from mpo_jax.simulation.vegetation import Flora
 
 _USES = "blocks", "square", "park", "store", "offices", "depot", "works"
@@ -60,9 +60,14 @@ def _district(plot: Plot, style: float) -> _District:
             return _District(road, u(2, 6), 0.5, u(0.0005, 0.005), (25, 0, 0, 5, 10, 45, 15))
 
 
-def urban(rng: np.random.Generator, style: float) -> Site:
+def urban(rng: np.random.Generator, style: float, length: int = LENGTH) -> Site:
     """From a lane of shops to a boulevard between towers, a campus or a street of warehouses."""
-    plot = Plot(rng, bends=rng.choice((0.01, 0.08, 0.25)), grade=rng.choice((0.004, 0.015, 0.04)))
+    plot = Plot(
+        rng,
+        bends=rng.choice((0.01, 0.08, 0.25)),
+        grade=rng.choice((0.004, 0.015, 0.04)),
+        length=length,
+    )
     district = _district(plot, style)
     road = district.road
     route = streets.carriageway(plot, road, busy=rng.uniform(0.04, 0.7), heavy=0.15)
@@ -198,12 +203,14 @@ def _furniture(plot: Plot, s: Span, verge: float, edge: float) -> None:
 
 def _tramway(plot: Plot) -> None:
     """Two tracks down the middle of the road, with their masts, wires and trams."""
-    plot.paint(WHOLE, (-3, 3), plot.pick((Material.GRASS, Material.ROCK, Material.PAVING)))
-    masts = plot.row(WHOLE, 0, 30)
+    plot.paint(plot.whole, (-3, 3), plot.pick((Material.GRASS, Material.ROCK, Material.PAVING)))
+    masts = plot.row(plot.whole, 0, 30)
     plot.post(masts, 0.3, 9, Material.METAL)
     plot.add(masts, (0.08, 4.4, 0.08), Material.METAL, base=6)
     for side in (-1, 1):
         plot.add(masts, (30, 0.03, 0.03), Material.METAL, y=1.7 * side, base=5.6, sloped=True)
-        coaches = Spots(plot.rng.uniform(*WHOLE) + np.array([0, 10, 20]), 1.7 * side, speed=side)
+        coaches = Spots(
+            plot.rng.uniform(*plot.whole) + np.array([0, 10, 20]), 1.7 * side, speed=side
+        )
         plot.add(coaches, (9.8, 2.4, 3.2), Material.METAL, base=0.2, sloped=True,
                  windows=(1.6, 3.2, 0.6))  # fmt: skip

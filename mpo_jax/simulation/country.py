@@ -4,9 +4,9 @@ import numpy as np
 
 from mpo_jax.simulation import buildings, parking, streets, vegetation, vehicles
 from mpo_jax.simulation.materials import Material
-from mpo_jax.simulation.plot import Plot, Span, Spots, quantile
+from mpo_jax.simulation.plot import LENGTH, Plot, Span, Spots, quantile
 from mpo_jax.simulation.site import Site
-from mpo_jax.simulation.streets import WHOLE, Road
+from mpo_jax.simulation.streets import Road
 
 _VILLAGE = buildings.Housing(frontage=17, built=0.6, setback=5, storeys=1.6, enclosed=0.5, green=1)
 
@@ -25,9 +25,9 @@ def _hillside(plot: Plot, s: Span, edge: float, slope: float) -> float:
     return edge + side * 0.4
 
 
-def forest(rng: np.random.Generator, style: float) -> Site:
+def forest(rng: np.random.Generator, style: float, length: int = LENGTH) -> Site:
     """A paved mountain road, a dirt track, or a way between the trunks."""
-    plot = Plot(rng, bends=rng.uniform(0.12, 0.4), grade=rng.uniform(0.01, 0.07))
+    plot = Plot(rng, bends=rng.uniform(0.12, 0.4), grade=rng.uniform(0.01, 0.07), length=length)
     kind = vegetation.flora(plot, (9, 22))
     way = quantile(("road", "track", "none"), (4, 3, 3), style)
     slope = plot.pick((0.0, 0.05, 0.25, 0.5), (2, 2, 2, 2) if way == "road" else (4, 3, 2, 1))
@@ -40,16 +40,18 @@ def forest(rng: np.random.Generator, style: float) -> Site:
         road = Road(1, rng.uniform(2.6, 3.3), 0.4, rng.uniform(0, 1.5), keep=plot.pick((-1, 1)))
         road = road if plot.chance(0.6) else Road(0, rng.uniform(1.6, 2.4))
         route = streets.carriageway(plot, road, busy=rng.uniform(0, 0.08))
-        streets.signs(plot, WHOLE, road.edge, 150)
+        streets.signs(plot, plot.whole, road.edge, 150)
         if plot.chance(0.35):
-            streets.power_line(plot, WHOLE, -road.edge - 0.3)
+            streets.power_line(plot, plot.whole, -road.edge - 0.3)
     else:
         road = Road(0, rng.uniform(1.1, 2.8) if way == "track" else rng.uniform(0.5, 0.9), 0)
         cover = Material.DIRT if way == "track" else Material.LITTER
-        plot.paint(WHOLE, (-road.edge - 0.6, road.edge + 0.6), cover)
-        plot.roughen(WHOLE, (-300, -200), rng.uniform(0.03, 0.25))
+        plot.paint(plot.whole, (-road.edge - 0.6, road.edge + 0.6), cover)
+        plot.undulate(rng.uniform(0.03, 0.25))
         route = streets.route(plot, 0, 0.15)
-        vehicles.people(plot, plot.row(WHOLE, road.edge + 0.3, 40, rng.uniform(0, 0.4), jitter=15))
+        vehicles.people(
+            plot, plot.row(plot.whole, road.edge + 0.3, 40, rng.uniform(0, 0.4), jitter=15)
+        )
     for side in (-1, 1):
         for s in streets.stretches(plot, (60, 170)):
             edge, rise = side * road.edge, side * slope * rng.uniform(0.4, 1.3)
@@ -67,9 +69,9 @@ def forest(rng: np.random.Generator, style: float) -> Site:
     return plot.finish(route)
 
 
-def coast(rng: np.random.Generator, style: float) -> Site:
+def coast(rng: np.random.Generator, style: float, length: int = LENGTH) -> Site:
     """A road with the sea on one side, and hills, woods, fields or a village on the other."""
-    plot = Plot(rng, bends=rng.uniform(0.05, 0.3), grade=rng.uniform(0, 0.006))
+    plot = Plot(rng, bends=rng.uniform(0.05, 0.3), grade=rng.uniform(0, 0.006), length=length)
     lanes = plot.pick((0, 1), (1, 5))
     pavement = plot.pick((0.3, rng.uniform(1.5, 3.5)))
     road = Road(lanes, rng.uniform(2.6, 3.3), 0.5, pavement, keep=plot.pick((-1, 1)))
@@ -95,10 +97,10 @@ def coast(rng: np.random.Generator, style: float) -> Site:
             case _:
                 parking.forecourt(plot, s, edge)
     if plot.chance(0.6):
-        streets.power_line(plot, WHOLE, edge)
+        streets.power_line(plot, plot.whole, edge)
     if plot.chance(0.3):
-        streets.lamps(plot, plot.row(WHOLE, -edge, 35), 8)
-    streets.signs(plot, WHOLE, -edge, 120)
+        streets.lamps(plot, plot.row(plot.whole, -edge, 35), 8)
+    streets.signs(plot, plot.whole, -edge, 120)
     return plot.finish(route)
 
 

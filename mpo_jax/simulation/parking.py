@@ -39,7 +39,7 @@ def _layout(plot: Plot, length: float, aisles: int, aisle: float) -> tuple[Span,
     """The s and d that a car park spans, and the d of its aisles."""
     pitch = aisle + 2 * _DEPTH
     half = aisles * pitch / 2
-    s = (LENGTH - length) / 2, (LENGTH + length) / 2
+    s = (plot.length - length) / 2, (plot.length + length) / 2
     return s, (-half, half), -half + pitch * (np.arange(aisles) + 0.5)
 
 
@@ -56,7 +56,7 @@ def _rows(aisles: np.ndarray, aisle: float) -> np.ndarray:
     return (aisles[:, None] + np.array([-1, 1]) * (aisle + _DEPTH) / 2).ravel()
 
 
-def _perimeter(plot: Plot, s: Span, d: Span, panel: float) -> list[tuple[Spots, float]]:
+def perimeter(plot: Plot, s: Span, d: Span, panel: float) -> list[tuple[Spots, float]]:
     """For each side of a rectangle, spots for panels of about that length, and their length."""
     sides = []
     for span, others, turned in ((s, d, False), (d, s, True)):
@@ -70,9 +70,9 @@ def _perimeter(plot: Plot, s: Span, d: Span, panel: float) -> list[tuple[Spots, 
     return sides
 
 
-def outdoor_parking(rng: np.random.Generator, style: float) -> Site:
+def outdoor_parking(rng: np.random.Generator, style: float, length: int = LENGTH) -> Site:
     """From a small lot between buildings to the expanse before a shopping centre."""
-    plot = Plot(rng, bends=0, grade=rng.uniform(0, 0.015))
+    plot = Plot(rng, bends=0, grade=rng.uniform(0, 0.015), length=length)
     aisle, width = rng.uniform(5.5, 8), rng.uniform(2.4, 2.9)
     yard = plot.chance(0.25)  # Hemmed in by buildings.
     count = plot.pick((1, 2), (2, 1)) if yard else plot.pick((1, 2, 3, 4, 5), (1.5, 3, 3, 2, 2))
@@ -119,13 +119,13 @@ def outdoor_parking(rng: np.random.Generator, style: float) -> Site:
                 vegetation.bushes(plot, head, 1.1, density=4)
             vegetation.trees(plot, plot.row(inner, spine, rng.uniform(9, 22), 0.7), kind)
             vegetation.bushes(plot, plot.row(inner, spine, 2, 0.3), 1.0, density=4)
-    for at, length in _perimeter(plot, s, d, 8):
+    for at, panel in perimeter(plot, s, d, 8):
         if plot.chance(0.65):
             odds = plot.pick(((1, 0, 0), (0, 1, 0), (0, 0, 1)))
-            buildings.boundaries(plot, at.where(rng.random(at.n) < 0.9), length, odds)
+            buildings.boundaries(plot, at.where(rng.random(at.n) < 0.9), panel, odds)
     people(plot, plot.scatter(s, d, rng.uniform(0, 0.0012)))
     heavy_vehicles(plot, plot.row(s, d[1] + 1.6, 13, plot.pick((0, 0.3), (3, 1))))
-    plot.roughen(streets.WHOLE, (-300, -200), 0.02)  # Falls for the rain.
+    plot.undulate(0.02)  # Falls for the rain.
     return plot.finish(_tour(plot, s, aisles))
 
 
@@ -144,9 +144,9 @@ def _neighbour(plot: Plot, s: Span, edge: float, kind: vegetation.Flora) -> None
             vegetation.meadow(plot, s, edge, kind)
 
 
-def indoor_parking(rng: np.random.Generator, style: float) -> Site:
+def indoor_parking(rng: np.random.Generator, style: float, length: int = LENGTH) -> Site:
     """A basement, or an open-sided deck of a multi-storey car park."""
-    plot = Plot(rng, bends=0, grade=0)
+    plot = Plot(rng, bends=0, grade=0, length=length)
     aisle, width = rng.uniform(5.2, 7.2), rng.uniform(2.35, 2.7)
     s, d, aisles = _layout(plot, rng.uniform(42, 130), plot.pick((1, 2, 3, 4), (2, 3, 3, 2)), aisle)
     plot.paint(s, d, plot.pick((Material.CONCRETE, Material.ASPHALT, Material.RESIN)))
@@ -173,7 +173,9 @@ def indoor_parking(rng: np.random.Generator, style: float) -> Site:
     piped = plot.pick((0.0, 0.9))
     for lane in aisles:
         for duct in rng.uniform(0.06, 0.45, rng.integers(4)):
-            run = Spots(np.array([LENGTH / 2]), lane + plot.pick((-1, 1)) * rng.uniform(1.9, 4))
+            run = Spots(
+                np.array([plot.length / 2]), lane + plot.pick((-1, 1)) * rng.uniform(1.9, 4)
+            )
             plot.add(run, (s[1] - s[0], 1.6 * duct, duct), Material.METAL, base=headroom - 0.08)
         # Sprinkler branches cross the aisle.
         plot.add(plot.row(s, lane, 3.5, piped), (0.07, aisle + 2 * _DEPTH, 0.07), Material.METAL,
@@ -182,14 +184,14 @@ def indoor_parking(rng: np.random.Generator, style: float) -> Site:
         plot.add(plot.row(s, lane, 25, 0.6), (0.05, 1.2, 0.3), Material.REFLECTOR, base=headroom)
 
     deck = style < 0.45
-    for at, panel in _perimeter(plot, s, d, span):
+    for at, panel in perimeter(plot, s, d, span):
         high = rng.uniform(0.9, 1.3) if deck and plot.chance(0.8) else top
         plot.add(at, (panel, 0.3, high), Material.CONCRETE, tint=tint)
         plot.add(at, (0.6, 0.6, top), Material.CONCRETE, x=panel / 2, tint=tint)
     if deck:
         kind, drop = vegetation.flora(plot, (8, 15)), plot.pick((0.0, 3.0, 9.0))
         for side in (-1, 1):
-            plot.lift(streets.WHOLE, (side * (d[1] + 1), side * (d[1] + 2)), (0, -drop))
+            plot.lift(plot.whole, (side * (d[1] + 1), side * (d[1] + 2)), (0, -drop))
             _neighbour(plot, (s[0] - 40, s[1] + 40), side * (d[1] + rng.uniform(6, 20)), kind)
     people(plot, plot.scatter(s, d, rng.uniform(0, 0.0008)))
     return plot.finish(_tour(plot, s, aisles), headroom - 0.12)

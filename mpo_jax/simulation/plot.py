@@ -1,7 +1,7 @@
 """A site under construction: what the place generators draw on."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -18,7 +18,7 @@ from mpo_jax.simulation.materials import Material
 from mpo_jax.simulation.site import Parts, Site, place
 from mpo_jax.simulation.solids import OPAQUE
 
-LENGTH = 700  # Metres of road.
+LENGTH = 700  # Metres of road, by default.
 MARGIN = 100  # Metres at each end that the drive only sees from afar.
 
 T = TypeVar("T")
@@ -53,15 +53,19 @@ class Spots(NamedTuple):
 class Plot:
     """Ground that can be shaped and painted, and the parts put on it so far."""
 
-    def __init__(self, rng: np.random.Generator, bends: float, grade: float) -> None:
+    def __init__(
+        self, rng: np.random.Generator, bends: float, grade: float, length: int = LENGTH
+    ) -> None:
         """A grassy plain. `bends` and `grade` are the road's typical slopes, in plan and uphill."""
         self.rng = rng
-        self.s = np.arange(LENGTH, dtype=np.float32)
+        self.length = length
+        self.whole = (-20.0, length + 20.0)  # The road's span, and a little beyond its ends.
+        self.s = np.arange(length, dtype=np.float32)
         self.d = np.linspace(-HALF_WIDTH, HALF_WIDTH, 2 * HALF_WIDTH * HEIGHTS_ACROSS + 1)
         self.middle = (bends * self.wander(50)).cumsum().astype(np.float32)
         climb = (grade * self.wander(90)).cumsum().astype(np.float32)
         self.heights = np.tile(climb[:, None], len(self.d))
-        cells = LENGTH * COVER_CELLS, 2 * COVER_HALF_WIDTH * COVER_CELLS
+        cells = length * COVER_CELLS, 2 * COVER_HALF_WIDTH * COVER_CELLS
         self.cover = np.full(cells, Material.GRASS, np.uint8)
         self._parts = [np.empty((len(Parts._fields), 0), np.float32)]
 
@@ -74,7 +78,7 @@ class Plot:
         return quantile(options, weights or [1] * len(options), self.rng.random())
 
     def wander(self, metres: float) -> np.ndarray:
-        """(LENGTH,) smooth noise of about unit size that changes over that distance."""
+        """(length,) smooth noise of about unit size that changes over that distance."""
         pace, phase = self.rng.uniform(0.4, 1.8, (4, 1)), self.rng.uniform(0, 2 * np.pi, (4, 1))
         return np.sin(self.s * pace / metres + phase).sum(0) / np.sqrt(2)
 
@@ -114,6 +118,10 @@ class Plot:
         shift = self.rng.integers(noise.IMAGE[0])
         relief = noise.fractal(2.0).take(2 * rows + shift, axis=0, mode="wrap")
         self.heights[rows, :-1] += relief * weight[:-1] * ease[:, None]
+
+    def undulate(self, metres: float) -> None:
+        """Adds hummocks of that height everywhere."""
+        self.roughen(self.whole, (-300, -200), metres)
 
     def add(
         self,
@@ -158,6 +166,23 @@ class Plot:
             parts = Parts(*table)
             spots = pivot + (parts.s + 1j * parts.d - pivot) * np.exp(1j * angle)
             parts.s[:], parts.d[:], parts.yaw[:] = spots.real, spots.imag, parts.yaw + angle
+
+    @contextlib.contextmanager
+    def raised(self, metres: float) -> Iterator[None]:
+        """Lifts the parts added within the block, as onto a quay or a bridge."""
+        first = len(self._parts)
+        yield
+        for table in self._parts[first:]:
+            Parts(*table).z[:] += metres
+
+    @contextlib.contextmanager
+    def confined(self, allowed: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Iterator[None]:
+        """Keeps of the objects added within the block those whose (s, d) is allowed."""
+        first = len(self._parts)
+        yield
+        table = np.concatenate([self._parts[0], *self._parts[first:]], axis=1)
+        parts = Parts(*table)
+        self._parts[first:] = [table.compress(allowed(parts.s, parts.d), axis=1)]
 
     def finish(
         self, route: np.ndarray, headroom: float = np.inf, footway: np.ndarray | None = None

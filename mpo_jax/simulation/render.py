@@ -60,10 +60,11 @@ def render(
     rotation: np.ndarray,
     sensor: Sensor,
     rng: np.random.Generator,
+    receiver: Receiver | None = None,
 ) -> Scan:
     """The organized scan of a sensor at `origin` whose axes are the columns of `rotation`."""
     origin, rotation = origin.astype(np.float32), rotation.astype(np.float32)
-    receiver = _receiver(sensor, rng)
+    receiver = receiver or _receiver(sensor, rng)
     shape = len(sensor.elevations), sensor.azimuths
     solids = solids.seen_from(origin, rotation)
     box = bounds(solids)

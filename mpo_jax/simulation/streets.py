@@ -7,11 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mpo_jax.simulation.materials import Material
-from mpo_jax.simulation.plot import LENGTH, MARGIN, Plot, Span, Spots
+from mpo_jax.simulation.plot import MARGIN, Plot, Span, Spots
 from mpo_jax.simulation.vegetation import Flora, bushes, trees
 from mpo_jax.simulation.vehicles import cars, people, traffic
-
-WHOLE = (-20.0, LENGTH + 20.0)
 
 
 class Road(NamedTuple):
@@ -47,14 +45,16 @@ class Road(NamedTuple):
 def carriageway(plot: Plot, road: Road, busy: float, heavy: float = 0.1) -> np.ndarray:
     """Lays a road with markings and traffic, and returns a route along it."""
     rng = plot.rng
-    plot.paint(WHOLE, (-road.kerb, road.kerb), Material.ASPHALT)
-    plot.lift(WHOLE, (-road.kerb, 0, road.kerb), (0, rng.uniform(0.01, 0.03) * road.kerb, 0))
-    plot.roughen(WHOLE, (-300, -200), rng.uniform(0.01, 0.04))  # No road is quite flat.
+    plot.paint(plot.whole, (-road.kerb, road.kerb), Material.ASPHALT)
+    plot.lift(plot.whole, (-road.kerb, 0, road.kerb), (0, rng.uniform(0.01, 0.03) * road.kerb, 0))
+    plot.undulate(rng.uniform(0.01, 0.04))  # No road is quite flat.
     lines = road.median + road.lane * np.arange(road.lanes + 1)
     period = plot.pick((6, 10, 12))
     for d in {*lines, *-lines} if road.lanes else ():
         solid = abs(d) == lines[-1] or (abs(d) == lines[0] and period == 10)
-        for s in [WHOLE] if solid else [(s, s + period / 2) for s in range(0, LENGTH, period)]:
+        for s in (
+            [plot.whole] if solid else [(s, s + period / 2) for s in range(0, plot.length, period)]
+        ):
             plot.paint(s, (d - 0.07, d + 0.07), Material.MARKING)
     for middle in lines[:-1] + road.lane / 2:
         traffic(plot, road.keep * middle, rng.uniform(0.6, 1.4), busy * 0.6, heavy)
@@ -65,7 +65,8 @@ def carriageway(plot: Plot, road: Road, busy: float, heavy: float = 0.1) -> np.n
 
 def route(plot: Plot, d: float, sway: float) -> np.ndarray:
     """(2, K) road coordinates of a drive that sways by some metres about `d`."""
-    return np.array([plot.s, d + sway * plot.wander(12)])[:, MARGIN:-MARGIN]
+    margin = min(MARGIN, plot.length // 4)
+    return np.array([plot.s, d + sway * plot.wander(12)])[:, margin:-margin]
 
 
 def footway(plot: Plot, road: Road) -> np.ndarray | None:
@@ -77,9 +78,13 @@ def footway(plot: Plot, road: Road) -> np.ndarray | None:
 
 def stretches(plot: Plot, block: Span) -> list[Span]:
     """Cuts the whole road into stretches whose lengths lie in `block`."""
-    lengths = plot.rng.uniform(*block, int(LENGTH / block[0]) + 1)
-    cuts = (WHOLE[0] + lengths.cumsum()).tolist()
-    return list(itertools.pairwise([WHOLE[0], *(s for s in cuts if s < LENGTH - 20), WHOLE[1]]))
+    lengths = plot.rng.uniform(*block, int(plot.length / block[0]) + 1)
+    cuts = (plot.whole[0] + lengths.cumsum()).tolist()
+    return list(
+        itertools.pairwise(
+            [plot.whole[0], *(s for s in cuts if s < plot.length - 20), plot.whole[1]]
+        )
+    )
 
 
 def frontages(plot: Plot, road: Road, block: Span, share: float) -> dict[int, list[Span]]:
@@ -185,7 +190,7 @@ def signs(plot: Plot, s: Span, d: float, spacing: float) -> None:
 def hillside(plot: Plot, road: Road, slope: float) -> None:
     """Makes the land on both sides of a road rise to the left."""
     across = -road.edge - 100, -road.edge, road.edge, road.edge + 100
-    plot.lift(WHOLE, across, (-100 * slope, 0, 0, 100 * slope))
+    plot.lift(plot.whole, across, (-100 * slope, 0, 0, 100 * slope))
 
 
 def guard_rail(plot: Plot, s: Span, d: float) -> None:

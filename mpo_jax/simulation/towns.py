@@ -4,9 +4,9 @@ import numpy as np
 
 from mpo_jax.simulation import buildings, parking, streets, vegetation, vehicles
 from mpo_jax.simulation.buildings import Housing
-from mpo_jax.simulation.plot import Plot, Span, quantile
+from mpo_jax.simulation.plot import LENGTH, Plot, Span, quantile
 from mpo_jax.simulation.site import Site
-from mpo_jax.simulation.streets import WHOLE, Road
+from mpo_jax.simulation.streets import Road
 
 
 def _neighbourhood(plot: Plot, style: float) -> tuple[Road, Housing]:
@@ -65,9 +65,14 @@ def _suburb(
             parking.forecourt(plot, s, edge)
 
 
-def residential(rng: np.random.Generator, style: float) -> Site:
+def residential(rng: np.random.Generator, style: float, length: int = LENGTH) -> Site:
     """A street of houses, with the odd park, copse, block of flats or shop."""
-    plot = Plot(rng, bends=rng.choice((0.02, 0.1, 0.25)), grade=rng.choice((0.005, 0.02, 0.05)))
+    plot = Plot(
+        rng,
+        bends=rng.choice((0.02, 0.1, 0.25)),
+        grade=rng.choice((0.005, 0.02, 0.05)),
+        length=length,
+    )
     road, housing = _neighbourhood(plot, style)
     route = streets.carriageway(plot, road, busy=rng.uniform(0, 0.12), heavy=0.05)
     kind = vegetation.flora(plot, (6, 14))
@@ -89,11 +94,11 @@ def residential(rng: np.random.Generator, style: float) -> Site:
                 verge = plot.row(s, side * (road.kerb + 0.6), rng.uniform(8, 16), 0.75, jitter=2)
                 mature = kind._replace(conifers=0, height=1.2 * kind.height)
                 vegetation.trees(plot, verge, mature, boughs=5)
-        streets.signs(plot, WHOLE, side * (road.kerb + 0.2), 90)
-        streets.clutter(plot, WHOLE, (edge, edge + side * 2), 0.02)
+        streets.signs(plot, plot.whole, side * (road.kerb + 0.2), 90)
+        streets.clutter(plot, plot.whole, (edge, edge + side * 2), 0.02)
         vehicles.walkers(plot, (side * road.kerb, edge + side * 0.1), rng.uniform(0, 0.006))
     if road.keep > 0 or plot.chance(0.3):
-        streets.power_line(plot, WHOLE, plot.pick((-1, 1)) * (road.kerb + 0.1))
+        streets.power_line(plot, plot.whole, plot.pick((-1, 1)) * (road.kerb + 0.1))
     else:
-        streets.lamps(plot, plot.row(WHOLE, road.kerb + 0.4, rng.uniform(25, 40)), 6)
+        streets.lamps(plot, plot.row(plot.whole, road.kerb + 0.4, rng.uniform(25, 40)), 6)
     return plot.finish(route, footway=streets.footway(plot, road))

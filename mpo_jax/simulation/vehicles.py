@@ -3,7 +3,7 @@
 import numpy as np
 
 from mpo_jax.simulation.materials import Material
-from mpo_jax.simulation.plot import LENGTH, Plot, Spots
+from mpo_jax.simulation.plot import Plot, Spots
 
 # Length, width, height and waist height in metres; then the cabin's length, its shift to the
 # front and its taper, as shares.
@@ -65,14 +65,16 @@ def people(plot: Plot, at: Spots) -> None:
 
 def cyclists(plot: Plot, d: float, share: float) -> None:
     """Riders along a line; `share` as for `traffic`."""
-    at = plot.row((0, LENGTH), d, 15, share, jitter=6)._replace(speed=plot.rng.uniform(0.3, 0.6))
+    at = plot.row((0, plot.length), d, 15, share, jitter=6)._replace(
+        speed=plot.rng.uniform(0.3, 0.6)
+    )
     people(plot, at)
     plot.add(at, (1.75, 0.12, 0.9), Material.METAL, density=5.0)
 
 
 def traffic(plot: Plot, d: float, speed: float, share: float, heavy: float) -> None:
     """Fills that share of a lane with vehicles, of which a share is `heavy`."""
-    at = plot.row((0, LENGTH), d, 15, share, jitter=1.2)
+    at = plot.row((0, plot.length), d, 15, share, jitter=1.2)
     at = at._replace(d=d + plot.rng.normal(0, 0.15, at.n), yaw=np.pi * (speed < 0), speed=speed)
     large = plot.rng.random(at.n) < heavy
     cars(plot, at.where(~large))
@@ -83,5 +85,5 @@ def traffic(plot: Plot, d: float, speed: float, share: float, heavy: float) -> N
 
 def walkers(plot: Plot, d: tuple[float, float], density: float) -> None:
     """People who walk both ways along a strip."""
-    at = plot.scatter((0, LENGTH), d, density)
+    at = plot.scatter((0, plot.length), d, density)
     people(plot, at._replace(yaw=0.0, speed=plot.rng.choice((-0.13, 0.13), at.n)))

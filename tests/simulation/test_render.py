@@ -12,7 +12,7 @@ from mpo_jax.simulation.materials import Material
 from mpo_jax.simulation.plot import Plot, Spots
 from mpo_jax.simulation.rigs import RANDOM
 from mpo_jax.simulation.site import rotation
-from mpo_jax.simulation.streets import WHOLE, forking, route
+from mpo_jax.simulation.streets import forking, route
 
 ORIGIN = np.array([350, 0, 2], "f4")
 SENSOR = Sensor("test", (5.0, -5.0, -15.0, -30.0), 360, 1.0, 100.0, 255.0)
@@ -20,7 +20,7 @@ SENSOR = Sensor("test", (5.0, -5.0, -15.0, -30.0), 360, 1.0, 100.0, 255.0)
 
 def plain(cover=Material.ASPHALT):
     plot = Plot(np.random.default_rng(0), bends=0, grade=0)
-    plot.paint(WHOLE, (-200, 200), cover)
+    plot.paint(plot.whole, (-200, 200), cover)
     return plot
 
 
@@ -44,7 +44,7 @@ def test_rotation_is_yaw_then_pitch_then_roll():
 @given(*[st.floats(-0.25, 0.25)] * 2, st.floats(-3, 3), st.floats(-0.15, 0.15))
 def test_tilted_sensor_meets_a_sloping_plane(roll, pitch, yaw, slope):
     plot = plain()
-    plot.lift(WHOLE, (-128, 128), (-128 * slope, 128 * slope))
+    plot.lift(plot.whole, (-128, 128), (-128 * slope, 128 * slope))
     turn, degrees = rotation(roll, pitch, yaw), np.array([60, 5, -10, -30, -80])
     ranges, incidence = ground_ranges(plot, turn, degrees, 50)
     up, around = np.radians(degrees)[:, None], np.radians(180 - 7.2 * (np.arange(50) + 0.5))
@@ -59,7 +59,7 @@ def test_tilted_sensor_meets_a_sloping_plane(roll, pitch, yaw, slope):
 
 def test_ridge_hides_the_ground_behind_it():
     plot = plain()
-    plot.lift(WHOLE, (10, 20, 30), (0, 5, 0))
+    plot.lift(plot.whole, (10, 20, 30), (0, 5, 0))
     ranges, _ = ground_ranges(plot, np.eye(3), [20, 0, -2], 2)
     # On the left the slope z = (y - 10) / 2 reaches the sensor's height at y = 14.
     np.testing.assert_allclose(ranges[:, 0], [np.inf, 14, 13.094], rtol=1e-3)
@@ -81,7 +81,7 @@ def test_water_returns_almost_nothing():
 
 def test_marking_is_bright_where_it_was_painted():
     plot = plain()
-    plot.paint(WHOLE, (2, 3), Material.MARKING)
+    plot.paint(plot.whole, (2, 3), Material.MARKING)
     scan = scan_of(plot)
     y = scan.xyz[:, 1]
     assert scan.intensity[np.abs(y - 2.5) < 0.4].min() > scan.intensity[np.abs(y - 2.5) > 0.6].max()
@@ -108,7 +108,7 @@ def test_made_up_receivers_differ_in_how_far_they_see_asphalt():
 
 def test_parts_stand_on_the_ground_in_their_objects_frame():
     plot = plain()
-    plot.lift(WHOLE, (2, 4), (0, 3))
+    plot.lift(plot.whole, (2, 4), (0, 3))
     at = Spots(np.array([300.0]), 10.0, yaw=np.pi / 2)
     plot.add(at, (4, 2, 1), Material.METAL, x=5, y=1, base=0.5)
     fixed = plot.finish(route(plot, 0, 0)).fixed

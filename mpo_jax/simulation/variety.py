@@ -1,0 +1,132 @@
+"""Scans of all ten categories, with all the variety that the simulator has."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from mpo_jax.categories import ALL_CATEGORIES
+from mpo_jax.errors import check_at_least, check_choice
+from mpo_jax.scans.scan import Scan
+from mpo_jax.simulation import (
+    cities,
+    country,
+    harbours,
+    interiors,
+    open_land,
+    parking,
+    towns,
+    tunnels,
+)
+from mpo_jax.simulation.plot import Span, quantile
+from mpo_jax.simulation.render import render
+from mpo_jax.simulation.scanners import CARRIERS, FAMILIES, draw, random_sensor
+from mpo_jax.simulation.site import Site, rotation
+from mpo_jax.simulation.solids import Solids
+
+_LENGTH = 220  # Metres of a site: enough for a few scans, and quick to build.
+_CLEARANCE = 0.4  # Metres between a sensor and anything else.
+_TRIES = 12  # At finding such a place.
+
+# The odds of each of the `CARRIERS`.
+_STREET = {"roof": 7.5, "bumper": 0.4, "robot": 1, "hand": 0.8, "tripod": 0.3}
+_HIGHWAY = {"roof": 9, "bumper": 0.7, "hand": 0.3}
+_MIXED = {"roof": 4, "bumper": 0.3, "robot": 3, "hand": 2, "tripod": 0.7}
+_ON_FOOT = {"roof": 0.7, "robot": 5, "hand": 3.3, "tripod": 1}
+_AFLOAT = {"boat": 1.0}
+
+
+class Kind(NamedTuple):
+    """A kind of site: its generator, its odds within its category, and those of its carriers."""
+
+    build: Callable[[np.random.Generator, float, int], Site]
+    odds: float
+    carriers: dict[str, float]
+
+
+KINDS = {
+    "coast": (Kind(country.coast, 4, _STREET), Kind(harbours.harbour, 6, _AFLOAT)),
+    "forest": (Kind(country.forest, 7, _MIXED),),
+    "indoor_parking": (Kind(parking.indoor_parking, 1, _MIXED),),
+    "outdoor_parking": (Kind(parking.outdoor_parking, 6, _MIXED),),
+    "residential": (Kind(towns.residential, 7, _STREET),),
+    "urban": (Kind(cities.urban, 4, _STREET),),
+    "open_road": (Kind(open_land.motorway, 1, _HIGHWAY), Kind(open_land.country_road, 1, _HIGHWAY)),
+    "field": (Kind(open_land.field, 1, _MIXED),),
+    "tunnel": (Kind(tunnels.road_tunnel, 4, _HIGHWAY), Kind(tunnels.gallery, 6, _ON_FOOT)),
+    "indoor": (
+        Kind(interiors.rooms, 5, _ON_FOOT),
+        Kind(interiors.corridor, 2, _ON_FOOT),
+        Kind(interiors.halls, 3, _ON_FOOT),
+    ),
+}
+
+
+class Sample(NamedTuple):
+    """A scan and how it was taken.
+
+    Attributes:
+      scan: Bare points and intensities in the sensor's frame, which is about level.
+      height: Metres of the sensor above the ground, or the water.
+      kind: The name of the site's generator.
+      carrier: One of the `CARRIERS`. It is not in the scan.
+      family: One of the `FAMILIES`.
+    """
+
+    scan: Scan
+    height: float
+    kind: str
+    carrier: str
+    family: str
+
+
+def random_scans(category: str, seed: int, count: int = 4, rays: int = 20_480) -> list[Sample]:
+    """Builds one site and scans it at `count` places, each with another sensor of at most `rays`.
+
+    The result depends on the arguments alone.
+    """
+    check_choice("a simulated category", category, ALL_CATEGORIES)
+    check_at_least("the simulator's seed", seed, 0)
+    check_at_least("the rays of a simulated scan", rays, 5120)
+    rng = np.random.default_rng([seed, ALL_CATEGORIES.index(category), _LENGTH])
+    kinds = KINDS[category]
+    kind = quantile(kinds, [kind.odds for kind in kinds], rng.random())
+    site = kind.build(rng, rng.random(), _LENGTH)
+    return [_sample(site, kind, (i / count, (i + 1) / count), rays, rng) for i in range(count)]
+
+
+def _sample(site: Site, kind: Kind, part: Span, rays: int, rng: np.random.Generator) -> Sample:
+    """A scan from somewhere in a part of the route."""
+    name = draw(kind.carriers, rng)
+    carrier, driven = CARRIERS[name], name in ("roof", "bumper", "boat")
+    family = draw(carrier.odds, rng)
+    sensor, receiver = random_sensor(family, rays, rng)
+    height = min(rng.uniform(*carrier.height), site.headroom)
+    if not driven and site.footway is not None:
+        site = dataclasses.replace(site, route=site.footway)
+    for attempt in range(_TRIES):
+        progress = rng.uniform(*part) if attempt < _TRIES / 2 else rng.random()
+        foot, attitude = site.pose(progress)
+        origin = foot + np.array([0, 0, height])
+        solids = site.solids(progress, min(sensor.max_range, 120))
+        if _stands_clear(origin, solids):
+            break
+    roll, pitch = np.radians(rng.normal(0, carrier.sway, 2))
+    heading = rng.choice((0, np.pi)) if name in ("roof", "bumper") else rng.uniform(0, 2 * np.pi)
+    turn = attitude @ rotation(roll, pitch, heading)
+    scan = render(site.ground, solids, origin, turn, sensor, rng, receiver)
+    assert scan.intensity is not None
+    lost = rng.uniform(0.2, 0.5) if FAMILIES[family].scattered else 0.15 * rng.random() ** 3
+    kept = np.flatnonzero(rng.random(len(scan.xyz)) >= lost)
+    source = f"simulated {kind.build.__name__}"
+    scan = Scan(scan.xyz.take(kept, axis=0), scan.intensity.take(kept), source=source)
+    return Sample(scan, float(height), kind.build.__name__, name, family)
+
+
+def _stands_clear(origin: np.ndarray, solids: Solids) -> bool:
+    """Whether a point is outside all solids, each grown by `_CLEARANCE`."""
+    half = np.sqrt(np.square(solids.axes).sum(1))
+    offset = origin.astype(np.float32)[:, None] - solids.centre
+    reach = np.square((solids.axes * offset).sum(1) / (half * (half + _CLEARANCE) + 1e-9))
+    return bool(np.where(solids.rounded, reach.sum(0), reach.max(0)).min(initial=np.inf) > 1)
