@@ -1,0 +1,82 @@
+"""Finds the plane that a cloud rests on."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+CELLS = 32  # Along x and along y. They are 0.5 m wide at the origin, and 5 m wide 17 m from it.
+EMPTY = 2**30
+
+_HALFWAY = 8.0  # Metres from the origin at which half of the cells have passed.
+_PARTS = 64  # A point's place in its cell is kept to this fraction of it.
+_DEPTH = 100.0  # Metres below the origin at which heights start.
+_TOLERANCES = np.geomspace(4.0, 0.08, 10).tolist()  # Metres, in each round of the fit.
+
+
+class Ground(NamedTuple):
+    """The plane z = slope_x * x + slope_y * y + height, and the share of the cells that it holds."""
+
+    slope_x: jax.Array
+    slope_y: jax.Array
+    height: jax.Array
+    support: jax.Array
+
+
+def cells_and_keys(x: jax.Array, y: jax.Array, z: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Each point's cell, and a key that sorts by height and also holds its place in the cell."""
+    u, v = ((1 + a / (jnp.abs(a) + _HALFWAY)) * (CELLS / 2 - 1e-3) for a in (x, y))
+    row, column = jnp.floor(u), jnp.floor(v)
+    place = jnp.floor((u - row) * _PARTS) * _PARTS + jnp.floor((v - column) * _PARTS)
+    centimetres = (jnp.clip(z + _DEPTH, 0, 2 * _DEPTH) * 100 + 0.5).astype(jnp.int32)
+    keys = centimetres * _PARTS**2 + place.astype(jnp.int32)
+    return (row * CELLS + column).astype(jnp.int32), keys
+
+
+def fit_ground(lowest: jax.Array) -> Ground:
+    """The plane under the cells' lowest points, from the (CELLS**2,) least key of each.
+
+    It is a least-squares fit that is repeated with less and less tolerance. A point above the plane
+    soon loses its weight, since it may be a car or a crown; one below it counts for longer.
+    """
+    row, column = np.divmod(np.arange(CELLS**2, dtype=np.float32), CELLS)
+    x = _metres(row + (lowest // _PARTS % _PARTS + 0.5) / _PARTS)
+    y = _metres(column + (lowest % _PARTS + 0.5) / _PARTS)
+    z = (lowest // _PARTS**2) / 100 - _DEPTH
+    near = (lowest < EMPTY) / (1 + (x * x + y * y) / 12**2) ** 2
+    z = jnp.where(lowest < EMPTY, z, 0)
+    terms = jnp.stack([jnp.ones_like(x), x, y, z, x * x, x * y, y * y, x * z, y * z])
+
+    weights = near
+    for tolerance in _TOLERANCES:
+        slope_x, slope_y, height = _least_squares(terms, weights)
+        above = (z - slope_x * x - slope_y * y - height) / tolerance
+        weights = near * jnp.where(above > 0, 1 / (1 + above**2) ** 2, 3 / (3 + above**2))
+    support = jnp.sum(near * (jnp.abs(above) < 2)) / (jnp.sum(near) + 1e-9)
+    return Ground(*_least_squares(terms, weights), support)
+
+
+def level(x: jax.Array, y: jax.Array, z: jax.Array, ground: Ground) -> tuple[jax.Array, ...]:
+    """The points after the least turn that levels the ground, with z as the height above it."""
+    a, b = ground.slope_x, ground.slope_y
+    cosine = 1 / jnp.sqrt(1 + a * a + b * b)
+    rise = (z - a * x - b * y) * cosine
+    along = (z + rise) * (cosine / (1 + cosine))
+    return x + a * along, y + b * along, rise - ground.height * cosine
+
+
+def _metres(cells: jax.Array) -> jax.Array:
+    share = cells / (CELLS / 2) - 1
+    return _HALFWAY * share / (1 - jnp.abs(share))
+
+
+def _least_squares(terms: jax.Array, weights: jax.Array) -> tuple[jax.Array, ...]:
+    sums = jnp.sum(terms * weights, axis=1)
+    _, x, y, z, xx, xy, yy, xz, yz = jnp.unstack(sums / (sums[0] + 1e-20))
+    stiffness = 0.1  # Square metres. It keeps the plane level where the points lie along a line.
+    xx, xy, yy = xx - x * x + stiffness, xy - x * y, yy - y * y + stiffness
+    xz, yz, area = xz - x * z, yz - y * z, xx * yy - xy * xy
+    slope_x = jnp.clip((xz * yy - yz * xy) / area, -0.6, 0.6)
+    slope_y = jnp.clip((yz * xx - xz * xy) / area, -0.6, 0.6)
+    return slope_x, slope_y, z - slope_x * x - slope_y * y
