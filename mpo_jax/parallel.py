@@ -5,14 +5,13 @@ import contextlib
 import functools
 import itertools
 import os
+import pickle
 import signal
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from typing import TypeVar
-
-from mpo_jax.compilations import mend_cache_quietly
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,6 +20,8 @@ _WORTH_PROCESSES = 400  # Jobs. Fewer are done before the processes would have s
 _BATCH_BYTES, _BATCH_JOBS = 32 << 20, 16
 # A survey scan of millions of points needs up to a gigabyte, so only a few are read at once.
 _SURVEY_BYTES, _SURVEYS_AT_ONCE = 30 << 20, 4
+
+_worker: dict[str, Callable[..., Any]] = {}  # Filled in a worker process alone.
 
 
 def cores() -> int:
@@ -37,8 +38,10 @@ def ordered_map(
 ) -> Generator[Result, None, None]:
     """`map` on every core, with only a few items under way, so that memory stays flat.
 
+    joblib's generator would not do: it runs ahead of a slow consumer without limit.
+
     Args:
-      function: The work.
+      function: The work. Each process gets it once, so it may hold a model.
       items: What to call it with.
       processes: Whether to use processes, which take a second to start and then share no GIL.
         With threads, a spare one keeps the cores busy while another waits for the disk.
@@ -47,9 +50,9 @@ def ordered_map(
     workers = cores() if processes else cores() + 1
     workers = min(workers, most or workers)
     pending: collections.deque[Future[Result]] = collections.deque()
-    with (_processes if processes else _threads)(workers) as pool:
+    with _processes(workers, function) if processes else _threads(workers) as pool:
         for item in items:
-            pending.append(pool.submit(function, item))
+            pending.append(pool.submit(_call_in_worker if processes else function, item))
             if len(pending) > 2 * workers + 1:
                 yield pending.popleft().result()
         while pending:
@@ -85,7 +88,8 @@ def _threads(workers: int) -> Iterator[Executor]:
 
 
 @contextlib.contextmanager
-def _processes(workers: int) -> Iterator[Executor]:
+def _processes(workers: int, function: Callable[..., Any]) -> Iterator[Executor]:
+    import cloudpickle
     import loky  # Unlike multiprocessing, it needs no `__main__` guard in the user's script.
 
     share = str(max(1, cores() // workers))
@@ -98,9 +102,8 @@ def _processes(workers: int) -> Iterator[Executor]:
         "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
         "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
     }
-    pool = loky.ProcessPoolExecutor(
-        workers, env=environment, initializer=_follow, initargs=(os.getpid(),)
-    )
+    start = os.getpid(), cloudpickle.dumps(function)  # As bytes, so workers import side by side.
+    pool = loky.ProcessPoolExecutor(workers, env=environment, initializer=_start, initargs=start)
     try:
         yield pool
     except BrokenExecutor as error:
@@ -109,7 +112,7 @@ def _processes(workers: int) -> Iterator[Executor]:
         pool.shutdown(kill_workers=True)
 
 
-def _follow(parent: int) -> None:
+def _start(parent: int, function: bytes) -> None:
     """Leaves Ctrl-C to the parent, and ends this worker if the parent is killed."""
 
     def watch() -> None:
@@ -117,6 +120,10 @@ def _follow(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
-    mend_cache_quietly()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+    _worker["function"] = pickle.loads(function)
+
+
+def _call_in_worker(item: Any) -> Any:
+    return _worker["function"](item)

@@ -19,6 +19,16 @@ import numpy as np
 
 from mpo_jax.errors import InputError
 
+# Every page, picture and report that a command writes holds these words.
+MARK = "Written by mpo-jax"
+# How its other files begin: predictions, a comparison's tables, a sweep's table and an ONNX graph.
+_STARTS = re.compile(
+    rb'source,time,returns,category,|{"source": ".*?", "time": [^,]+, "returns": [^,]+, "category"'
+    rb"|rank,run,|rank,settings,|\x08.\x12\x07mpo-jax",
+    re.DOTALL,
+)
+_PEEK_BYTES = 1 << 16
+
 _PARTIAL = re.compile(r"\.partial-(?P<machine>[0-9a-f]{10})-(?P<process>\d+)-[0-9a-f]{8}")
 _ABANDONED_SECONDS = 24 * 3600
 
@@ -139,6 +149,23 @@ def read_ahead(path: Path) -> None:
             os.posix_fadvise(file, 0, 0, os.POSIX_FADV_WILLNEED)
         finally:
             os.close(file)
+
+
+def is_ours(path: Path) -> bool:
+    """Whether one of the commands wrote this file as its result."""
+    with path.open("rb") as file:
+        head = file.read(_PEEK_BYTES)
+        file.seek(max(path.stat().st_size - _PEEK_BYTES, 0))
+        is_table = path.suffix.lower() in (".csv", ".jsonl")  # Whose rows may say anything.
+        return bool(_STARTS.match(head)) or (not is_table and MARK.encode() in head + file.read())
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuses an output that would replace a folder, or a file that is not one of our results."""
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; --output names a file")
+    if path.exists() and not (path.is_file() and (not path.stat().st_size or is_ours(path))):
+        raise InputError(f"{path}: mpo-jax did not write this file; choose another --output")
 
 
 def starts_with(path: Path, start: bytes) -> bool:

@@ -1,4 +1,3 @@
-import gc
 import os
 from pathlib import Path
 
@@ -13,10 +12,6 @@ hypothesis.settings.register_profile(
     "quick", max_examples=20, derandomize=True, deadline=None, database=None
 )
 hypothesis.settings.load_profile("quick")
-
-
-def pytest_unconfigure():
-    gc.unfreeze()  # Commands freeze what is alive, which native libraries report as leaks at exit.
 
 
 @pytest.fixture(scope="session")

@@ -1,32 +1,20 @@
 """Text for the terminal. Notes and progress go to standard error, results to standard output."""
 
-import contextlib
 import sys
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
-from mpo_jax.progress import Progress
+from mpo_jax.progress import Bars
 
 
-class Console(Progress):
-    """Draws bars on a terminal. In a log file, a long task leaves a line every half minute."""
+class Console(Bars):
+    """A command's progress."""
+
+    def __init__(self) -> None:
+        super().__init__(live=sys.stderr.isatty())
 
     def note(self, text: str) -> None:
-        from tqdm import tqdm
-
-        if sys.stderr.isatty():
-            tqdm.write(printable(text), sys.stderr)
-        else:
-            sys.stderr.write(printable(text) + "\n")
-
-    @contextlib.contextmanager
-    def task(self, title: str, total: int | None, unit: str) -> Iterator[Callable[[int], object]]:
-        from tqdm import tqdm
-
-        wait = 0.2 if sys.stderr.isatty() else 30
-        options = {"delay": wait, "mininterval": wait, "maxinterval": 60, "leave": False}
-        with tqdm(desc=title, total=total, unit=unit, dynamic_ncols=True, **options) as bar:
-            yield bar.update
+        super().note(printable(text))
 
 
 def printable(text: str) -> str:

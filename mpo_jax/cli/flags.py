@@ -2,10 +2,11 @@
 
 import argparse
 import dataclasses
+import runpy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mpo_jax.cli.startup import loading
+from mpo_jax.cli.console import Console
 from mpo_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,6 +23,30 @@ def add_config(parser: argparse.ArgumentParser) -> None:
         help="a shipped config (demo, sparse, dense, folder, ...) or a file; change any of its "
         "settings with --config.KEY=VALUE, as in --config.train.batch_size=32",
     )
+    add_plugin(parser)
+
+
+def add_plugin(parser: argparse.ArgumentParser) -> None:
+    """--plugin."""
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="a Python file to run first, which registers your own network or other parts",
+    )
+
+
+def run_plugins(flags: argparse.Namespace) -> None:
+    """Runs each file that --plugin names."""
+    for path in vars(flags).get("plugin", ()):
+        if not path.is_file():
+            raise InputError(f"{path}: no such plugin file")
+        try:
+            runpy.run_path(str(path))
+        except Exception as error:  # The file is the user's own code.
+            raise InputError(f"{path}: the plugin failed ({error!r})") from error
 
 
 def experiment(flags: argparse.Namespace) -> "Experiment":
@@ -62,21 +87,20 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         metavar="RUN",
         help="a fold's folder, or a run: its final model, else its first fold",
     )
+    add_plugin(parser)
 
 
 def model(flags: argparse.Namespace) -> "Model":
     """Loads the model for the sensor that the flags describe, if any, and says which it is."""
-    from mpo_jax.cli.console import Console
+    from mpo_jax.inference.loading import load, model_folder
 
-    with loading():
-        from mpo_jax.inference.loading import load, model_folder
-
-        loaded = load(flags.model)
+    folder = model_folder(flags.model)  # Once, as a run may finish another fold meanwhile.
+    loaded = load(folder)
     if "sensor" in flags:
         view = loaded.view.for_prediction(flags.sensor, mount(flags, loaded.view.mount))
         loaded = dataclasses.replace(loaded, view=view)
     warning = ", trained on simulated scans only" if loaded.simulated else ""
-    Console().note(f"Model: {model_folder(flags.model)} ({loaded.settings.name}{warning})")
+    Console().note(f"Model: {folder} ({loaded.settings.name}{warning})")
     return loaded
 
 

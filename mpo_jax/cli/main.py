@@ -2,15 +2,18 @@
 
 import argparse
 import difflib
+import gc
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from mpo_jax import __version__
 from mpo_jax.cli import explain, export, predict, prepare, project, report, simulate, tables, train
-from mpo_jax.cli.startup import cache_compilations, collecting_rarely
-from mpo_jax.cli.stopping import stop_insisting, stoppable
+from mpo_jax.cli.console import printable
+from mpo_jax.cli.flags import run_plugins
+from mpo_jax.cli.startup import INTERRUPTED, set_up_process
 from mpo_jax.errors import InputError
 
 # Each has a docstring, `add_flags` and `run`, and imports nothing heavy until it runs.
@@ -32,7 +35,8 @@ _EXAMPLES = """examples:
   mpo-jax --config=folder --fold=final --config.data.path=DIR  train on your own scans
   mpo-jax predict --model=RUN drive.bag --output=places.csv
 
-The command `train` may be left out. `mpo-jax COMMAND --help` lists a command's flags."""
+The command `train` may be left out. `mpo-jax COMMAND --help` lists a command's flags.
+--flagfile=FILE reads more flags from a file, one a line."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -44,18 +48,18 @@ class _Parser(argparse.ArgumentParser):
 
 def main() -> NoReturn:
     """The `mpo-jax` command."""
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    cache_compilations()
-    with collecting_rarely(), stoppable():
-        status = run(sys.argv[1:])
+    set_up_process()
+    status = run(sys.argv[1:])
+    gc.freeze()  # Or the last collection, on the way out, is a tenth of a short command.
     sys.exit(status)
 
 
 def run(argv: Sequence[str]) -> int:
     """Returns the exit status: 0, 2 for bad flags or input, and 1 for anything else."""
     try:
-        flags = _parse([_with_home(word) for word in argv])
+        flags = _parse([_with_home(word) for word in _with_flagfiles(argv)])
         _quieten_libraries()
+        run_plugins(flags)
         return COMMANDS[flags.command].run(flags) or 0
     except InputError as error:
         return _fail(str(error), 2)
@@ -69,7 +73,7 @@ def run(argv: Sequence[str]) -> int:
     except MemoryError as error:
         return _fail(f"out of memory: {error}", 1)
     except KeyboardInterrupt:
-        return _fail("interrupted; finished work is kept", 1)
+        return _fail(INTERRUPTED, 1)
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -98,14 +102,32 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     if argv[0] not in COMMANDS:
         raise InputError(f"there is no command {argv[0]!r}; choose from {', '.join(COMMANDS)}")
     command = commands.choices[argv[0]]
-    known = [name for action in command._actions for name in action.option_strings]
-    rest, changes = _split_changes(argv[1:]) if "--config" in known else (argv[1:], {})
-    for word in rest[: rest.index("--")] if "--" in rest else rest:
-        if word.startswith("--") and (name := word.partition("=")[0]) not in known:
+    known = ["--help", *re.findall(r"--\w+", command.format_usage())]
+    words = argv[1 : argv.index("--")] if "--" in argv else argv[1:]
+    for name in dict.fromkeys(word.partition("=")[0] for word in words if word.startswith("--")):
+        if name.startswith("--config.") and "--config" in known:
+            command.add_argument(name, dest=name, help=argparse.SUPPRESS)
+        elif name not in known:
             close = difflib.get_close_matches(name, known, n=1)
             hint = f"did you mean {close[0]}?" if close else f"see {command.prog} --help"
             raise InputError(f"there is no flag {name}; {hint}")
-    return command.parse_intermixed_args(rest, argparse.Namespace(command=argv[0], changes=changes))
+    flags = command.parse_intermixed_args(argv[1:], argparse.Namespace(command=argv[0]))
+    flags.changes = {
+        name.removeprefix("--config."): value
+        for name, value in vars(flags).items()
+        if name.startswith("--config.")
+    }
+    return flags
+
+
+def _with_flagfiles(argv: Sequence[str]) -> list[str]:
+    """Puts the lines of each --flagfile in its place."""
+    from absl import flags
+
+    try:
+        return list(flags.FlagValues().read_flags_from_files(argv))
+    except (flags.Error, UnicodeError) as error:
+        raise InputError(f"--flagfile: {error}") from error
 
 
 def _with_home(word: str) -> str:
@@ -113,20 +135,6 @@ def _with_home(word: str) -> str:
     flag, tilde, rest = word.partition("=~")
     is_path = tilde and flag.startswith("--") and not flag.endswith(("topic", "pattern"))
     return f"{flag}={os.path.expanduser(f'~{rest}')}" if is_path else word  # noqa: PTH111
-
-
-def _split_changes(argv: list[str]) -> tuple[list[str], dict[str, str]]:
-    """Takes out each `--config.KEY=VALUE` and `--config.KEY VALUE`."""
-    rest, changes, words = [], {}, iter(argv)
-    for word in words:
-        if not word.startswith("--config."):
-            rest.append(word)
-            continue
-        key, equals, value = word.removeprefix("--config.").partition("=")
-        if not equals and (value := next(words, "--")).startswith("--"):
-            raise InputError(f"{word} needs a value, as in {word}=VALUE")
-        changes[key] = value
-    return rest, changes
 
 
 def _quieten_libraries() -> None:
@@ -138,8 +146,5 @@ def _quieten_libraries() -> None:
 
 
 def _fail(message: str, status: int) -> int:
-    stop_insisting()
-    from mpo_jax.cli.console import printable
-
     print(f"error: {printable(message)}", file=sys.stderr)
     return status

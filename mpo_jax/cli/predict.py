@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING
 
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import Console, padded, printable, width
-from mpo_jax.cli.startup import loading
 from mpo_jax.errors import InputError, check_at_least
 from mpo_jax.scans.files import companions, is_recording
 
@@ -53,8 +52,8 @@ def run(flags: argparse.Namespace) -> int:
     paths = [path for given in flags.paths for path in shared.scan_files(given)]
     recordings = any(map(is_recording, paths))
     picture = _check_outputs(flags, paths, recordings)
-    with loading():
-        from mpo_jax.inference.loading import model_folder
+    from mpo_jax.inference.loading import model_folder
+
     flags.model = model_folder(flags.model)  # Once, as a run may finish another fold meanwhile.
     model, console = shared.model(flags), Console()
 

@@ -26,6 +26,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         help="an .html file or a folder; by default, RUN/report.html for one run and "
         "comparison-ID.html for several, with the table as .csv and .tex beside it",
     )
+    shared.add_plugin(parser)
 
 
 def run(flags: argparse.Namespace) -> None:

@@ -1,16 +1,32 @@
-"""What makes a command start quickly."""
+"""The settings that a command makes for its whole process. The library makes none."""
 
 import contextlib
 import gc
 import os
-from collections.abc import Iterator
+import re
+import signal
+import sys
+import warnings
 from pathlib import Path
+from typing import Any
 
-from mpo_jax.compilations import mend_cache_quietly
+INTERRUPTED = "interrupted; finished work is kept"
+
+_CACHE_WARNINGS = [f"Error {verb} persistent compilation cache" for verb in ("reading", "writing")]
+
+
+def set_up_process() -> None:
+    """Call it once, before JAX loads."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # At the default threshold, searching the imported modules is a fifth of a short command.
+    gc.set_threshold(200_000)
+    cache_compilations()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that partial files are removed.
+    sys.unraisablehook = _on_unraisable
 
 
 def cache_compilations() -> None:
-    """Turns on JAX's persistent cache, in the user's own cache folder. Call it before JAX loads.
+    """Turns on JAX's persistent cache, in the user's own cache folder.
 
     The cache holds machine code, so it never goes into a run folder, which may be passed on.
     JAX's own variables take precedence, and JAX_ENABLE_COMPILATION_CACHE=0 turns it off.
@@ -20,28 +36,28 @@ def cache_compilations() -> None:
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(base / "mpo-jax"))
         # By default JAX keeps only what took a second, and prediction is many shorter compilations.
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    mend_cache_quietly()
+    # Worker processes compile in silence where the cache fails.
+    os.environ.setdefault("PYTHONWARNINGS", ",".join(f"ignore:{text}" for text in _CACHE_WARNINGS))
+    show = warnings.showwarning
+
+    def show_or_mend(message: Warning | str, *place: Any) -> None:
+        # JAX never replaces an entry that a full disk cut short, and reports it by a warning alone.
+        # Left there, it would cost every later command a compilation.
+        if damaged := re.match(rf"{_CACHE_WARNINGS[0]} entry for '([\w.-]+)'", str(message)):
+            with contextlib.suppress(OSError):
+                for entry in Path(os.environ["JAX_COMPILATION_CACHE_DIR"]).glob(f"{damaged[1]}-*"):
+                    entry.unlink()
+        elif not str(message).startswith(_CACHE_WARNINGS[1]):
+            show(message, *place)
+
+    warnings.showwarning = show_or_mend  # type: ignore[assignment]
 
 
-@contextlib.contextmanager
-def collecting_rarely() -> Iterator[None]:
-    """Spans a command. Its old objects are modules and lists of files, and hardly ever garbage.
-
-    Searching them again and again, and once more on the way out, is a third of a short command.
-    """
-    gc.set_threshold(2000, 100, 10)
-    try:
-        yield
-    finally:
-        gc.freeze()
-
-
-@contextlib.contextmanager
-def loading() -> Iterator[None]:
-    """Spans imports. They leave no garbage, so the collector need never search their objects."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+def _on_unraisable(dropped: Any) -> None:
+    """Python drops what a callback raises, so a signal that lands in one of JAX's would be lost."""
+    if isinstance(dropped.exc_value, KeyboardInterrupt):
+        print(f"error: {INTERRUPTED}", file=sys.stderr, flush=True)
+        os._exit(1)  # As after a kill, the next command removes the partial files.
+    # After a checkpoint fails, TensorStore still reports each write that was left.
+    if str(dropped.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(dropped)

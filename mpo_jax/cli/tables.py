@@ -12,6 +12,7 @@ import argparse
 from pathlib import Path
 
 from mpo_jax.cli.console import Console, printable
+from mpo_jax.cli.flags import add_plugin
 from mpo_jax.errors import InputError
 
 
@@ -29,6 +30,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         )
     add("--config", help="ltp: the config whose data to use, as that paper's is not public")
     add("--workdir", type=Path, metavar="DIR", help="holds the runs; by default runs/tables-PAPER")
+    add_plugin(parser)
 
 
 def run(flags: argparse.Namespace) -> None:

@@ -13,7 +13,6 @@ from collections.abc import Iterator
 
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import Console
-from mpo_jax.cli.startup import loading
 from mpo_jax.data.sets import parse_fold
 from mpo_jax.errors import InputError
 
@@ -40,9 +39,8 @@ def run(flags: argparse.Namespace) -> None:
             "and --process from 0 to N - 1"
         )
 
-    with loading():
-        from mpo_jax.cli.results import describe_results
-        from mpo_jax.jobs.train import train
+    from mpo_jax.cli.results import describe_results
+    from mpo_jax.jobs.train import train
 
     with _hosts(flags) if flags.coordinator else contextlib.nullcontext():
         results = train(experiment.to_dict(), flags.workdir, fold, Console())

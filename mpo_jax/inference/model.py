@@ -65,8 +65,8 @@ class Model:
       classifier: The network or the SVM.
       simulated: Whether it learnt from simulated scans.
       fold: The fold that trained it.
-      votes: The number of votes that did best on that fold's validation drives.
-      gain: Calibrates smoothed probabilities, as fitted on those drives.
+      gain: Calibrates smoothed probabilities, as fitted on that fold's validation drives.
+      learnt: The fingerprints of its training scans, if it has kept them.
     """
 
     settings: ModelSettings
@@ -77,8 +77,9 @@ class Model:
     classifier: Classifier
     simulated: bool
     fold: FoldId
-    votes: int
+    votes: int = 1
     gain: float = 1.0
+    learnt: np.ndarray | None = None
 
     def project(self, scan: ScanLike, check: bool = True) -> Panorama:
         """The scan as this model sees it. With `check`, one that does not fit it is refused."""
@@ -184,7 +185,8 @@ class Model:
 
     def save(self, folder: Path) -> None:
         """Writes model.npz and model.json, which together are the whole model."""
-        write_arrays(folder / "model.npz", self.classifier.to_arrays())
+        learnt = {} if self.learnt is None else {"learnt": self.learnt}
+        write_arrays(folder / "model.npz", self.classifier.to_arrays() | learnt)
         write_json(folder / "model.json", self.to_dict())
 
     def to_dict(self) -> dict[str, Any]:

@@ -50,3 +50,27 @@ def test_an_output_never_replaces_a_table_or_arrays_of_the_users(
     assert run([*command, "scan.pcd"]) == 2
     assert "choose another --output" in capsys.readouterr().err
     assert own.read_text() == "path,category,set"
+
+
+def test_a_flagfile_stands_for_its_lines_and_later_flags_win(tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(COMMANDS["train"], "run", seen.append)
+    (file := tmp_path / "flags").write_bytes(
+        b"# mine\r\n--config=demo\r\n\r\n--config.seed=3\r\n--config.train.batch_size=8\r\n"
+    )
+    assert run([f"--flagfile={file}", "--config.seed", "4"]) == 0
+    assert (seen[0].config, seen[0].changes) == ("demo", {"seed": "4", "train.batch_size": "8"})
+    assert run([f"--flagfile={tmp_path}/absent"]) == 2
+
+
+def test_a_plugin_runs_first_and_its_failure_is_one_line(tmp_path, capsys):
+    (plugin := tmp_path / "mine.py").write_text("print('registered'); 1 / 0")
+    assert run(["export", f"--plugin={plugin}", "--model=run", "--output=a.onnx"]) == 2
+    out, err = capsys.readouterr()
+    assert out == "registered\n"
+    assert err.startswith(f"error: {plugin}: the plugin failed (ZeroDivisionError")
+
+
+def test_a_misspelt_flag_gets_the_nearest(capsys):
+    assert run(["predict", "scan.pcd", "--vote=3"]) == 2
+    assert "did you mean --votes?" in capsys.readouterr().err

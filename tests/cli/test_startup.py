@@ -1,0 +1,59 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PROGRAM = """
+import signal, sys, time, weakref
+signal.signal(signal.SIGINT, signal.default_int_handler)
+from mpo_jax.cli import export, main
+
+def work(flags):
+    try:
+        {send}
+        time.sleep(20)
+    finally:
+        print("cleaned up")
+
+export.run, sys.argv[1:] = work, ["export", "--model=a", "--output=b"]
+main.main()
+"""
+
+
+def python(program):
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("send", "printed"),
+    [
+        ("signal.raise_signal(signal.SIGTERM)", "cleaned up\n"),
+        ("weakref.finalize(set(), signal.raise_signal, signal.SIGINT)", ""),
+    ],
+)
+def test_a_signal_stops_the_command_even_inside_a_callback(send, printed):
+    done = python(PROGRAM.format(send=send))
+    assert (done.returncode, done.stdout) == (1, printed)
+    assert done.stderr == "error: interrupted; finished work is kept\n"
+
+
+def test_the_library_leaves_the_process_alone(two_way_model, sweep, tmp_path):
+    sweep("urban").astype("<f4").tofile(tmp_path / "points")
+    done = python(f"""
+import gc, os, signal, sys, warnings
+import jax, numpy, mpo_jax
+
+def state():
+    handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+    hooks = sys.unraisablehook, warnings.showwarning
+    cache = jax.config.jax_compilation_cache_dir
+    return handlers, hooks, cache, gc.get_threshold(), gc.get_freeze_count(), dict(os.environ)
+
+jax.devices()
+before = state()
+points = numpy.fromfile({str(tmp_path / "points")!r}, "<f4").reshape(-1, 4)
+print(mpo_jax.load({str(two_way_model)!r}).predict(points).label, state() == before)
+""")
+    assert done.stdout == "urban True\n", done.stderr
