@@ -51,11 +51,11 @@ def fence(plot: Plot, s: Span, d: float, height: float) -> None:
     plot.add(plot.row(s, d, 3), (0.06, 0.06, height), Material.METAL)
 
 
-def houses(plot: Plot, s: Span, edge: float, style: Housing, kind: Flora) -> None:
+def houses(plot: Plot, s: Span, edge: float, style: Housing, kind: Flora, ranks: int = 3) -> None:
     """Rows of houses from d = `edge` outwards, the first with gardens and drives."""
     rng, side = plot.rng, np.sign(edge)
     frontage = (s[1] - s[0]) / max(1, round((s[1] - s[0]) / style.frontage))
-    for rank in range(3):
+    for rank in range(ranks):
         at = plot.row(s, edge, frontage, 0.93)
         n = at.n
         length = frontage * np.minimum(1, style.built * rng.uniform(0.85, 1.15, n))

@@ -1,4 +1,4 @@
-"""Motorways, country roads, and open ground with no paved road."""
+"""Motorways, country roads, open ground with no paved road, and managed woods."""
 
 import numpy as np
 
@@ -173,8 +173,8 @@ def _hedgerow(plot: Plot, s: Span, d: Span, kind: Flora) -> None:
     """A belt of tall shrubs with some trees in it."""
     size, width = plot.rng.uniform(1.8, 4.5), abs(d[1] - d[0])
     shift = np.sign(d[0]) * size / 3
-    shrubs = plot.scatter(s, (d[0] + shift, d[1] + shift), plot.rng.uniform(0.7, 4) / size / width)
-    vegetation.bushes(plot, shrubs, size, density=plot.rng.uniform(0.8, 3))
+    shrubs = plot.scatter(s, (d[0] + shift, d[1] + shift), plot.rng.uniform(1, 9) / size / width)
+    vegetation.bushes(plot, shrubs, size, density=plot.rng.uniform(0.4, 2.2))
     vegetation.trees(plot, plot.scatter(s, d, plot.rng.uniform(0, 0.2) / width), kind, boughs=2)
 
 
@@ -194,3 +194,46 @@ def _crop_rows(plot: Plot, edge: float, vines: bool) -> None:
     at = Spots(s.ravel(), edge + side * out.ravel())
     size = 10, 0.6 if vines else spacing * u(0.7, 1), height * u(0.9, 1.1, at.n)
     plot.add(at, size, Material.LEAVES, density=u(1.5, 5), sloped=True)
+
+
+def woodland(rng: np.random.Generator, style: float, length: int) -> Site:
+    """A main road between walls of shrubs and trees, a wooded park, or a plantation."""
+    u = rng.uniform
+    plot = Plot(rng, bends=_winding(rng), grade=u(0, 0.04), length=length)
+    use = quantile(("road", "park", "plantation"), (5, 3.5, 1.5), style)
+    kind = vegetation.flora(plot, (9, 24))
+    if use == "road":
+        road = Road(lanes=1, lane=u(2.6, 3.6), shoulder=u(0.2, 0.8), keep=plot.pick((-1, 1)))
+        route, way = streets.carriageway(plot, road, busy=u(0, 0.12)), road.edge
+    else:
+        route, way = streets.route(plot, 0, sway=0.3), u(0.8, 2.5)
+        plot.paint(plot.whole, (-way, way), plot.pick((Material.DIRT, Material.PAVING)))
+    for side in (-1, 1):
+        edge = side * (way + u(0.5, 3.5))
+        near, far = (edge, edge + side * 12), (edge + side * 12, edge + side * 42)
+        plot.lift(plot.whole, (side * way, edge, far[1]), (0, u(-0.5, 0.3), rng.normal(0, 2)))
+        plot.roughen(plot.whole, (side * way, edge + side * 4), u(0.03, 0.3))
+        _tufts(plot, plot.whole, (side * way, edge + side * 5), u(0, 0.4), height=u(0.2, 1.1))
+        if use == "plantation":
+            spacing = u(3, 5.5)
+            grid = np.meshgrid(np.arange(20, length - 20, spacing), np.arange(0, 32, spacing))
+            s, out = (values.ravel() + rng.normal(0, 0.25, values.size) for values in grid)
+            vegetation.trees(plot, Spots(s, edge + side * out), kind, boughs=0)
+            continue
+        stems, leafiness = u(0.015, 0.06), 0.3 + kind.leafiness
+        vegetation.trees(plot, plot.scatter(plot.whole, near, stems), kind, boughs=2)
+        vegetation.trees(plot, plot.scatter(plot.whole, far, 0.7 * stems), kind, boughs=0)
+        shrubs = plot.scatter(plot.whole, (edge + side, edge + side * 25), u(0.005, 0.06))
+        vegetation.bushes(plot, shrubs, size=u(1.5, 3.5), density=leafiness)
+        if use == "road":
+            mantle = plot.scatter(plot.whole, (edge + side, edge + side * 4), u(0.05, 0.6))
+            vegetation.bushes(plot, mantle, size=u(1.8, 3.5), density=leafiness)
+            if plot.chance(0.15):
+                streets.guard_rail(plot, plot.whole, side * (way + 0.3))
+        else:
+            streets.clutter(plot, plot.whole, (side * way, edge), 0.02)
+            if plot.chance(0.25):
+                buildings.fence(plot, plot.whole, side * u(way, 10), height=u(0.9, 1.8))
+            if plot.chance(0.2):
+                buildings.sheds(plot, (0.4 * length, 0.6 * length), side * u(14, 35))
+    return plot.finish(route)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from mpo_jax.simulation import buildings, parking, streets, vegetation, vehicles
+from mpo_jax.simulation import buildings, junctions, parking, streets, vegetation, vehicles
 from mpo_jax.simulation.buildings import Housing
+from mpo_jax.simulation.materials import Material
 from mpo_jax.simulation.plot import LENGTH, Plot, Span, quantile
 from mpo_jax.simulation.site import Site
 from mpo_jax.simulation.streets import Road
@@ -102,3 +103,33 @@ def residential(rng: np.random.Generator, style: float, length: int = LENGTH) ->
     else:
         streets.lamps(plot, plot.row(plot.whole, road.kerb + 0.4, rng.uniform(25, 40)), 6)
     return plot.finish(route, footway=streets.footway(plot, road))
+
+
+def suburban_junction(rng: np.random.Generator, style: float, length: int) -> Site:
+    """Streets of houses where they meet, often behind tall hedges and overgrown gardens."""
+    u = rng.uniform
+    plot = Plot(rng, bends=u(0, 0.15), grade=0.05 * rng.random() ** 2, length=length)
+    main, usual = _neighbourhood(plot, style)
+    minor, _ = _neighbourhood(plot, rng.random())
+    kind, lush = vegetation.flora(plot, (6, 15)), rng.random()
+
+    def lining(s: Span, side: int, road: Road) -> None:
+        edge = side * road.edge
+        junctions.roadway(plot, s, side, road, parked=u(0, 0.9), busy=0.015)
+        housing = usual._replace(setback=usual.setback * u(0.6, 1.8))
+        buildings.houses(plot, s, edge, housing, kind, ranks=1)
+        behind = edge + side * (housing.setback + 14), edge + side * (housing.setback + 30)
+        vegetation.trees(plot, plot.scatter(s, behind, 0.008), kind, boughs=0)
+        plot.add(plot.row(s, behind[1], 18), (12, 9, u(6, 10)), Material.PLASTER, base=-1)
+        garden = edge + side * 0.8, edge + side * (0.8 + housing.setback)
+        if housing.setback > 2:
+            vegetation.bushes(plot, plot.scatter(s, garden, 0.08 * lush), size=u(1.3, 3))
+            hedges = plot.row(s, garden[0], u(8, 16), share=lush * u(0, 1))
+            plot.add(hedges, (11, u(0.8, 1.6), u(1.4, 3, hedges.n)), Material.LEAVES, density=4.0)
+        if road.pavement > 1.5 and plot.chance(0.3):
+            verge = plot.row(s, side * (road.kerb + 0.6), u(8, 18), share=0.7, jitter=2)
+            vegetation.trees(plot, verge, kind, boughs=3)
+        plot.post(plot.row(s, side * (road.edge - 0.2), u(25, 60)), 0.18, u(3, 8), Material.METAL)
+        vehicles.people(plot, plot.scatter(s, (side * road.kerb, edge), 0.003))
+
+    return junctions.junction(plot, main, minor, lining, land=Material.GRASS)

@@ -12,13 +12,16 @@ from mpo_jax.scans.scan import Scan
 from mpo_jax.simulation import (
     cities,
     country,
+    downtown,
     harbours,
     interiors,
+    lots,
     open_land,
     parking,
     towns,
     tunnels,
 )
+from mpo_jax.simulation.materials import Material
 from mpo_jax.simulation.plot import Span, quantile
 from mpo_jax.simulation.render import render
 from mpo_jax.simulation.scanners import CARRIERS, FAMILIES, draw, random_sensor
@@ -27,7 +30,8 @@ from mpo_jax.simulation.solids import Solids
 
 _LENGTH = 220  # Metres of a site: enough for a few scans, and quick to build.
 _CLEARANCE = 0.4  # Metres between a sensor and anything else.
-_TRIES = 12  # At finding such a place.
+_CAR_CLEARANCE = 1.2  # Between a sensor on a car and other cars.
+_TRIES = 12  # At finding such a place; the last is taken as it is.
 
 # The odds of each of the `CARRIERS`.
 _STREET = {"roof": 7.5, "bumper": 0.4, "robot": 1, "hand": 0.8, "tripod": 0.3}
@@ -47,11 +51,18 @@ class Kind(NamedTuple):
 
 KINDS = {
     "coast": (Kind(country.coast, 4, _STREET), Kind(harbours.harbour, 6, _AFLOAT)),
-    "forest": (Kind(country.forest, 7, _MIXED),),
-    "indoor_parking": (Kind(parking.indoor_parking, 1, _MIXED),),
-    "outdoor_parking": (Kind(parking.outdoor_parking, 6, _MIXED),),
-    "residential": (Kind(towns.residential, 7, _STREET),),
-    "urban": (Kind(cities.urban, 4, _STREET),),
+    "forest": (Kind(country.forest, 6, _MIXED), Kind(open_land.woodland, 4, _MIXED)),
+    "indoor_parking": (Kind(parking.indoor_parking, 7, _MIXED), Kind(lots.small_garage, 3, _MIXED)),
+    "outdoor_parking": (Kind(parking.outdoor_parking, 6, _MIXED), Kind(lots.yard, 4, _MIXED)),
+    "residential": (
+        Kind(towns.residential, 5.5, _STREET),
+        Kind(towns.suburban_junction, 4.5, _STREET),
+    ),
+    "urban": (
+        Kind(cities.urban, 3, _STREET),
+        Kind(downtown.city_junction, 6.5, _STREET),
+        Kind(downtown.canal_street, 0.5, _STREET),
+    ),
     "open_road": (Kind(open_land.motorway, 1, _HIGHWAY), Kind(open_land.country_road, 1, _HIGHWAY)),
     "field": (Kind(open_land.field, 1, _MIXED),),
     "tunnel": (Kind(tunnels.road_tunnel, 4, _HIGHWAY), Kind(tunnels.gallery, 6, _ON_FOOT)),
@@ -110,7 +121,7 @@ def _sample(site: Site, kind: Kind, part: Span, rays: int, rng: np.random.Genera
         foot, attitude = site.pose(progress)
         origin = foot + np.array([0, 0, height])
         solids = site.solids(progress, min(sensor.max_range, 120))
-        if _stands_clear(origin, solids):
+        if _stands_clear(origin, solids, driven):
             break
     roll, pitch = np.radians(rng.normal(0, carrier.sway, 2))
     heading = rng.choice((0, np.pi)) if name in ("roof", "bumper") else rng.uniform(0, 2 * np.pi)
@@ -124,9 +135,11 @@ def _sample(site: Site, kind: Kind, part: Span, rays: int, rng: np.random.Genera
     return Sample(scan, float(height), kind.build.__name__, name, family)
 
 
-def _stands_clear(origin: np.ndarray, solids: Solids) -> bool:
-    """Whether a point is outside all solids, each grown by `_CLEARANCE`."""
+def _stands_clear(origin: np.ndarray, solids: Solids, driven: bool) -> bool:
+    """Whether a point is outside all solids, each grown by its clearance."""
+    cars = (solids.material == Material.CAR_PAINT) | (solids.material == Material.BLACK_PAINT)
+    clearance = np.where(cars & driven, _CAR_CLEARANCE, _CLEARANCE).astype(np.float32)
     half = np.sqrt(np.square(solids.axes).sum(1))
     offset = origin.astype(np.float32)[:, None] - solids.centre
-    reach = np.square((solids.axes * offset).sum(1) / (half * (half + _CLEARANCE) + 1e-9))
+    reach = np.square((solids.axes * offset).sum(1) / (half * (half + clearance) + 1e-9))
     return bool(np.where(solids.rounded, reach.sum(0), reach.max(0)).min(initial=np.inf) > 1)
