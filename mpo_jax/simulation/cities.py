@@ -37,27 +37,77 @@ def _district(plot: Plot, style: float) -> _District:
     lane, cycleway = u(3.0, 3.7), plot.pick((0.0, 1.4), (2, 1))
     match quantile(("old", "centre", "boulevard", "business", "docks"), (1, 3, 2, 3, 1), style):
         case "old":
-            road = Road(0, u(1.9, 3), 0.5, u(2.1, 4), keep=keep)
-            return _District(road, u(3, 6), 0.03, u(0.015, 0.06), (85, 13, 0, 0, 0, 0, 2))
+            road = Road(lanes=0, lane=u(1.9, 3), shoulder=0.5, pavement=u(2.1, 4), keep=keep)
+            return _District(
+                road, storeys=u(3, 6), gaps=0.03, crowd=u(0.015, 0.06), uses=(85, 13, 0, 0, 0, 0, 2)
+            )
         case "centre":
             shoulder = plot.pick((0.5, 2.2), (1, 3)) + cycleway
-            road = Road(plot.pick((1, 2), (3, 1)), lane, shoulder, u(2.4, 5.5), keep=keep)
+            road = Road(
+                lanes=plot.pick((1, 2), (3, 1)),
+                lane=lane,
+                shoulder=shoulder,
+                pavement=u(2.4, 5.5),
+                keep=keep,
+            )
             gaps = plot.pick((0.03, 0.25), (2, 1))
-            return _District(road, u(3, 7), gaps, u(0.003, 0.035), (76, 11, 4, 2, 4, 0, 3))
+            return _District(
+                road,
+                storeys=u(3, 7),
+                gaps=gaps,
+                crowd=u(0.003, 0.035),
+                uses=(76, 11, 4, 2, 4, 0, 3),
+            )
         case "boulevard":
             median = plot.pick((0.0, u(0.6, 2.5), u(3.2, 4.5)))
             shoulder = plot.pick((0.5, 2.2), (2, 1)) + cycleway
-            road = Road(plot.pick((2, 3), (2, 1)), lane, shoulder, u(3, 7), median, keep)
-            return _District(road, u(4, 11), u(0, 0.6), u(0.001, 0.02), (52, 11, 9, 4, 19, 0, 5))
+            road = Road(
+                lanes=plot.pick((2, 3), (2, 1)),
+                lane=lane,
+                shoulder=shoulder,
+                pavement=u(3, 7),
+                median=median,
+                keep=keep,
+            )
+            return _District(
+                road,
+                storeys=u(4, 11),
+                gaps=u(0, 0.6),
+                crowd=u(0.001, 0.02),
+                uses=(52, 11, 9, 4, 19, 0, 5),
+            )
         case "business":
             lanes = plot.pick((1, 2))
             road = Road(
-                lanes, lane, 0.5, u(2.1, 4.5), plot.pick((0.0, u(0.6, 2))) * (lanes - 1), keep
+                lanes,
+                lane,
+                shoulder=0.5,
+                pavement=u(2.1, 4.5),
+                median=plot.pick((0.0, u(0.6, 2))) * (lanes - 1),
+                keep=keep,
             )
-            return _District(road, u(4, 10), 0.6, u(0.0005, 0.008), (14, 7, 12, 2, 54, 0, 11))
+            return _District(
+                road,
+                storeys=u(4, 10),
+                gaps=0.6,
+                crowd=u(0.0005, 0.008),
+                uses=(14, 7, 12, 2, 54, 0, 11),
+            )
         case _:
-            road = Road(plot.pick((1, 2)), lane + 0.3, plot.pick((0.5, 2.2)), u(2.1, 4), keep=keep)
-            return _District(road, u(2, 6), 0.5, u(0.0005, 0.005), (25, 0, 0, 5, 10, 45, 15))
+            road = Road(
+                lanes=plot.pick((1, 2)),
+                lane=lane + 0.3,
+                shoulder=plot.pick((0.5, 2.2)),
+                pavement=u(2.1, 4),
+                keep=keep,
+            )
+            return _District(
+                road,
+                storeys=u(2, 6),
+                gaps=0.5,
+                crowd=u(0.0005, 0.005),
+                uses=(25, 0, 0, 5, 10, 45, 15),
+            )
 
 
 def urban(rng: np.random.Generator, style: float, length: int = LENGTH) -> Site:

@@ -37,14 +37,24 @@ def forest(rng: np.random.Generator, style: float, length: int = LENGTH) -> Site
     if tall:
         kind = kind._replace(height=rng.uniform(15, 28), bare=rng.uniform(0.35, 0.6))
     if way == "road":
-        road = Road(1, rng.uniform(2.6, 3.3), 0.4, rng.uniform(0, 1.5), keep=plot.pick((-1, 1)))
-        road = road if plot.chance(0.6) else Road(0, rng.uniform(1.6, 2.4))
+        road = Road(
+            lanes=1,
+            lane=rng.uniform(2.6, 3.3),
+            shoulder=0.4,
+            pavement=rng.uniform(0, 1.5),
+            keep=plot.pick((-1, 1)),
+        )
+        road = road if plot.chance(0.6) else Road(lanes=0, lane=rng.uniform(1.6, 2.4))
         route = streets.carriageway(plot, road, busy=rng.uniform(0, 0.08))
         streets.signs(plot, plot.whole, road.edge, 150)
         if plot.chance(0.35):
             streets.power_line(plot, plot.whole, -road.edge - 0.3)
     else:
-        road = Road(0, rng.uniform(1.1, 2.8) if way == "track" else rng.uniform(0.5, 0.9), 0)
+        road = Road(
+            lanes=0,
+            lane=rng.uniform(1.1, 2.8) if way == "track" else rng.uniform(0.5, 0.9),
+            shoulder=0,
+        )
         cover = Material.DIRT if way == "track" else Material.LITTER
         plot.paint(plot.whole, (-road.edge - 0.6, road.edge + 0.6), cover)
         plot.undulate(rng.uniform(0.03, 0.25))
@@ -74,7 +84,9 @@ def coast(rng: np.random.Generator, style: float, length: int = LENGTH) -> Site:
     plot = Plot(rng, bends=rng.uniform(0.05, 0.3), grade=rng.uniform(0, 0.006), length=length)
     lanes = plot.pick((0, 1), (1, 5))
     pavement = plot.pick((0.3, rng.uniform(1.5, 3.5)))
-    road = Road(lanes, rng.uniform(2.6, 3.3), 0.5, pavement, keep=plot.pick((-1, 1)))
+    road = Road(
+        lanes, lane=rng.uniform(2.6, 3.3), shoulder=0.5, pavement=pavement, keep=plot.pick((-1, 1))
+    )
     route = streets.carriageway(plot, road, busy=rng.uniform(0.02, 0.2))
     kind, sea = vegetation.flora(plot, (6, 14)), plot.pick((-1, 1))
     drop = quantile((2.0, 4.0, 12.0), (3, 3, 1), style) * rng.uniform(0.8, 1.3)

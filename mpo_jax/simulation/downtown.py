@@ -41,8 +41,8 @@ def _quarter(plot: Plot, style: float) -> tuple[Road, _Quarter]:
         case "shopping":
             road = Road(lanes=0, lane=u(1.6, 3.5), pavement=u(1.2, 4))
             return road, _Quarter(
-                u(3, 5),
-                u(0.6, 1),
+                storeys=u(3, 5),
+                shops=u(0.6, 1),
                 bustle=u(0.4, 1),
                 busy=u(0, 0.08),
                 trees=0.15,
@@ -50,22 +50,42 @@ def _quarter(plot: Plot, style: float) -> tuple[Road, _Quarter]:
             )
         case "european":
             shoulder = plot.pick((0.5, 2.2, u(3, 5)), (2, 4, 2))
-            road = Road(plot.pick((1, 2), (4, 1)), u(2.7, 3.6), shoulder, pavement=u(2.2, 6))
+            road = Road(
+                lanes=plot.pick((1, 2), (4, 1)),
+                lane=u(2.7, 3.6),
+                shoulder=shoulder,
+                pavement=u(2.2, 6),
+            )
             return road, _Quarter(
-                u(3, 7), u(0.1, 0.9), u(0.1, 0.7), busy=u(0, 0.35), trees=0.5, uses=(8, 2, 0.5, 1)
+                storeys=u(3, 7),
+                shops=u(0.1, 0.9),
+                bustle=u(0.1, 0.7),
+                busy=u(0, 0.35),
+                trees=0.5,
+                uses=(8, 2, 0.5, 1),
             )
         case "american":
             lanes, shoulder = plot.pick((1, 2, 3), (3, 5, 1.5)), plot.pick((0.5, 2.4), (1, 3))
-            road = Road(lanes, u(3.1, 3.8), shoulder, pavement=u(2.5, 5.5))
+            road = Road(lanes, lane=u(3.1, 3.8), shoulder=shoulder, pavement=u(2.5, 5.5))
             storeys = plot.pick((u(1.2, 3), u(3, 14)))
             return road, _Quarter(
-                storeys, u(0.3, 0.9), u(0.03, 0.35), u(0.03, 0.4), trees=0.55, uses=(7, 0.7, 2, 0.7)
+                storeys,
+                shops=u(0.3, 0.9),
+                bustle=u(0.03, 0.35),
+                busy=u(0.03, 0.4),
+                trees=0.55,
+                uses=(7, 0.7, 2, 0.7),
             )
         case _:
             lanes, median = plot.pick((1, 2, 3, 4), (3, 4, 2, 1)), plot.pick((0, u(0.5, 4)))
-            road = Road(lanes, u(3.1, 3.8), pavement=u(2, 6), median=median * (lanes > 1))
+            road = Road(lanes, lane=u(3.1, 3.8), pavement=u(2, 6), median=median * (lanes > 1))
             return road, _Quarter(
-                u(4, 14), u(0, 0.6), u(0, 0.2), busy=u(0, 0.3), trees=0.7, uses=(2.5, 1.5, 1, 5)
+                storeys=u(4, 14),
+                shops=u(0, 0.6),
+                bustle=u(0, 0.2),
+                busy=u(0, 0.3),
+                trees=0.7,
+                uses=(2.5, 1.5, 1, 5),
             )
 
 
@@ -87,8 +107,10 @@ def canal_street(rng: np.random.Generator, style: float, length: int) -> Site:
     """A narrow street between a row of old buildings and a canal."""
     u = rng.uniform
     plot = Plot(rng, bends=u(0, 0.1), grade=0, length=length)
-    road = Road(0, lane=u(1.6, 2.6), shoulder=plot.pick((0.3, 2.0)), pavement=u(1, 2.5))
-    quarter = _Quarter(u(2.5, 5), style, u(0.2, 0.8), busy=0.03, trees=0.6, uses=(9, 1, 0, 0))
+    road = Road(lanes=0, lane=u(1.6, 2.6), shoulder=plot.pick((0.3, 2.0)), pavement=u(1, 2.5))
+    quarter = _Quarter(
+        storeys=u(2.5, 5), shops=style, bustle=u(0.2, 0.8), busy=0.03, trees=0.6, uses=(9, 1, 0, 0)
+    )
     kind, canal = vegetation.flora(plot, (8, 15)), (road.edge, road.edge + u(5, 18))
     for side in (-1, 1):
         _street_side(plot, plot.whole, side, road, quarter, kind)

@@ -90,6 +90,9 @@ def profiles(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The ground in the plane of each column, in the sensor's frame.
 
+    It is sampled every 9% of the distance, which rounds off kerbs and far crests, and is only
+    approximate where a strongly tilted sensor looks at a steep slope.
+
     Returns:
       (K,) distances from the sensor's axis, and (K, columns) heights at them.
     """

@@ -32,6 +32,9 @@ def harbour(rng: np.random.Generator, style: float, length: int) -> Site:
     buoys = plot.scatter(plot.whole, water, u(0, 0.0006))
     plot.post(buoys, u(0.4, 1.5, buoys.n), u(0.5, 4, buoys.n), Material.METAL)
     plot.paint(plot.whole, (-200, 200), Material.WATER)
+    ripples = plot.scatter(plot.whole, (-8, 8), plot.pick((0, u(0, 0.04))))
+    for s, d in np.transpose([ripples.s, ripples.d]):
+        plot.paint((s, s + u(0.2, 2)), (d, d + u(0.2, 1)), Material.SURF)
     return plot.finish(streets.route(plot, 0, sway=1.5))
 
 

@@ -137,7 +137,15 @@ def _neighbour(plot: Plot, s: Span, edge: float, kind: vegetation.Flora) -> None
         case "blocks":
             buildings.blocks(plot, s, edge, plot.rng.uniform(3, 7), gaps=0.7)
         case "houses":
-            buildings.houses(plot, s, edge, buildings.Housing(15, 0.7, 5, 2, 0.7, 0.7), kind)
+            buildings.houses(
+                plot,
+                s,
+                edge,
+                buildings.Housing(
+                    frontage=15, built=0.7, setback=5, storeys=2, enclosed=0.7, green=0.7
+                ),
+                kind,
+            )
         case "woods":
             vegetation.woods(plot, s, edge, kind, thickness=0.4)
         case _:

@@ -25,7 +25,10 @@ class Rig(NamedTuple):
 
 
 def random_rig(rng: np.random.Generator) -> Rig:
-    """A spinning LiDAR of any common kind, on anything from a small robot to a van."""
+    """A spinning LiDAR of any common kind, on anything from a small robot to a van.
+
+    It looks 10 to 45 degrees both up and down, or 2 to 16 up and 15 to 31 down.
+    """
     beams = int(rng.choice(BEAMS))
     height = rng.uniform(*HEIGHTS)
     if rng.random() < 0.5:  # As far up as down.

@@ -16,25 +16,96 @@ def _neighbourhood(plot: Plot, style: float) -> tuple[Road, Housing]:
     manners = "japanese", "village", "terraced", "flats", "european", "american"
     match quantile(manners, (2.5, 1, 2, 0.8, 2.4, 1.3), style):
         case "japanese":
-            road = Road(0, u(1.8, 2.8)) if plot.chance(0.7) else Road(1, 2.7, 0.4, u(0, 2))
-            return road, Housing(u(10, 15), u(0.7, 0.85), u(1.5, 4), 1.9, 0.85, u(0.2, 1))
+            road = (
+                Road(lanes=0, lane=u(1.8, 2.8))
+                if plot.chance(0.7)
+                else Road(lanes=1, lane=2.7, shoulder=0.4, pavement=u(0, 2))
+            )
+            return road, Housing(
+                frontage=u(10, 15),
+                built=u(0.7, 0.85),
+                setback=u(1.5, 4),
+                storeys=1.9,
+                enclosed=0.85,
+                green=u(0.2, 1),
+            )
         case "european":
-            road = Road(0, u(1.6, 2.6), plot.pick((0.3, 1.8), (1, 2)), u(1.2, 2.2), keep=-1)
-            return road, Housing(u(13, 22), u(0.55, 0.8), u(2, 7), u(1.7, 2.7), 0.8, u(0.5, 1.8))
+            road = Road(
+                lanes=0,
+                lane=u(1.6, 2.6),
+                shoulder=plot.pick((0.3, 1.8), (1, 2)),
+                pavement=u(1.2, 2.2),
+                keep=-1,
+            )
+            return road, Housing(
+                frontage=u(13, 22),
+                built=u(0.55, 0.8),
+                setback=u(2, 7),
+                storeys=u(1.7, 2.7),
+                enclosed=0.8,
+                green=u(0.5, 1.8),
+            )
         case "terraced":
-            road = Road(0, u(1.6, 3.2), 2.0, u(1.5, 3.8), keep=plot.pick((-1, 1)))
+            road = Road(
+                lanes=0,
+                lane=u(1.6, 3.2),
+                shoulder=2.0,
+                pavement=u(1.5, 3.8),
+                keep=plot.pick((-1, 1)),
+            )
             if plot.chance(0.55):  # Front doors on the pavement.
-                return road, Housing(u(6, 10), 1.1, u(0.5, 1.5), u(2, 3.4), 0.15, u(0, 0.2))
-            return road, Housing(u(6, 10), 0.97, u(2, 5), u(2, 3), 0.7, u(0.15, 0.5))
+                return road, Housing(
+                    frontage=u(6, 10),
+                    built=1.1,
+                    setback=u(0.5, 1.5),
+                    storeys=u(2, 3.4),
+                    enclosed=0.15,
+                    green=u(0, 0.2),
+                )
+            return road, Housing(
+                frontage=u(6, 10),
+                built=0.97,
+                setback=u(2, 5),
+                storeys=u(2, 3),
+                enclosed=0.7,
+                green=u(0.15, 0.5),
+            )
         case "village":
-            road = Road(0, u(1.6, 2.6), plot.pick((0.3, 1.8), (1, 2)), u(0.8, 1.8), keep=-1)
-            return road, Housing(u(10, 17), u(0.65, 0.85), u(0.3, 2), u(1.6, 2.4), 0.7, u(0, 0.5))
+            road = Road(
+                lanes=0,
+                lane=u(1.6, 2.6),
+                shoulder=plot.pick((0.3, 1.8), (1, 2)),
+                pavement=u(0.8, 1.8),
+                keep=-1,
+            )
+            return road, Housing(
+                frontage=u(10, 17),
+                built=u(0.65, 0.85),
+                setback=u(0.3, 2),
+                storeys=u(1.6, 2.4),
+                enclosed=0.7,
+                green=u(0, 0.5),
+            )
         case "flats":
-            road = Road(0, u(1.7, 2.8), 2.0, u(1.5, 2.5), keep=-1)
-            return road, Housing(u(20, 35), u(0.7, 0.9), u(3, 8), u(3, 4), 0.7, u(1, 3))
+            road = Road(lanes=0, lane=u(1.7, 2.8), shoulder=2.0, pavement=u(1.5, 2.5), keep=-1)
+            return road, Housing(
+                frontage=u(20, 35),
+                built=u(0.7, 0.9),
+                setback=u(3, 8),
+                storeys=u(3, 4),
+                enclosed=0.7,
+                green=u(1, 3),
+            )
         case _:
-            road = Road(0, u(2.4, 3.4), 2.1, u(2.2, 4), keep=-1)
-            return road, Housing(u(12, 25), u(0.6, 0.8), u(4, 10), u(1.2, 2.2), 0.25, u(0.7, 2))
+            road = Road(lanes=0, lane=u(2.4, 3.4), shoulder=2.1, pavement=u(2.2, 4), keep=-1)
+            return road, Housing(
+                frontage=u(12, 25),
+                built=u(0.6, 0.8),
+                setback=u(4, 10),
+                storeys=u(1.2, 2.2),
+                enclosed=0.25,
+                green=u(0.7, 2),
+            )
 
 
 def _suburb(

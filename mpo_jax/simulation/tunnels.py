@@ -36,7 +36,7 @@ def road_tunnel(rng: np.random.Generator, style: float, length: int) -> Site:
     """A bored or a box-shaped tube of two to four lanes, with lights, fans and traffic."""
     u = rng.uniform
     plot = Plot(rng, bends=u(0, 0.12), grade=u(0, 0.012), length=length)
-    road = Road(plot.pick((1, 2), (4, 1)), lane=u(2.9, 4.2), pavement=u(0.6, 1.8))
+    road = Road(lanes=plot.pick((1, 2), (4, 1)), lane=u(2.9, 4.2), pavement=u(0.6, 1.8))
     boxed = style < 0.35
     height = u(4.6, 6) if boxed else u(5.5, 7) + road.lanes * 0.7
     bore = _Bore(road.edge, height, springing=u(0.2, 0.5), squareness=12 if boxed else u(2, 2.6))

@@ -31,7 +31,8 @@ from mpo_jax.simulation.solids import Solids
 _LENGTH = 220  # Metres of a site: enough for a few scans, and quick to build.
 _CLEARANCE = 0.4  # Metres between a sensor and anything else.
 _CAR_CLEARANCE = 1.2  # Between a sensor on a car and other cars.
-_TRIES = 12  # At finding such a place; the last is taken as it is.
+_FEWEST_RETURNS = 0.05  # As a share of the rays. Fewer, as on open water, show no place.
+_TRIES = 12  # At meeting these limits; the last is taken as it is.
 
 # The odds of each of the `CARRIERS`.
 _STREET = {"roof": 7.5, "bumper": 0.4, "robot": 1, "hand": 0.8, "tripod": 0.3}
@@ -104,7 +105,14 @@ def random_scans(category: str, seed: int, count: int = 4, rays: int = 20_480) -
     kinds = KINDS[category]
     kind = quantile(kinds, [kind.odds for kind in kinds], rng.random())
     site = kind.build(rng, rng.random(), _LENGTH)
-    return [_sample(site, kind, (i / count, (i + 1) / count), rays, rng) for i in range(count)]
+    samples = []
+    for place in range(count):
+        for _ in range(_TRIES):
+            sample = _sample(site, kind, (place / count, (place + 1) / count), rays, rng)
+            if len(sample.scan.xyz) >= _FEWEST_RETURNS * rays:
+                break
+        samples.append(sample)
+    return samples
 
 
 def _sample(site: Site, kind: Kind, part: Span, rays: int, rng: np.random.Generator) -> Sample:
@@ -121,7 +129,7 @@ def _sample(site: Site, kind: Kind, part: Span, rays: int, rng: np.random.Genera
         foot, attitude = site.pose(progress)
         origin = foot + np.array([0, 0, height])
         solids = site.solids(progress, min(sensor.max_range, 120))
-        if _stands_clear(origin, solids, driven):
+        if stands_clear(origin, solids, driven):
             break
     roll, pitch = np.radians(rng.normal(0, carrier.sway, 2))
     heading = rng.choice((0, np.pi)) if name in ("roof", "bumper") else rng.uniform(0, 2 * np.pi)
@@ -135,7 +143,7 @@ def _sample(site: Site, kind: Kind, part: Span, rays: int, rng: np.random.Genera
     return Sample(scan, float(height), kind.build.__name__, name, family)
 
 
-def _stands_clear(origin: np.ndarray, solids: Solids, driven: bool) -> bool:
+def stands_clear(origin: np.ndarray, solids: Solids, driven: bool) -> bool:
     """Whether a point is outside all solids, each grown by its clearance."""
     cars = (solids.material == Material.CAR_PAINT) | (solids.material == Material.BLACK_PAINT)
     clearance = np.where(cars & driven, _CAR_CLEARANCE, _CLEARANCE).astype(np.float32)

@@ -10,7 +10,7 @@ from mpo_jax.simulation import downtown, harbours, interiors, open_land, tunnels
 from mpo_jax.simulation.materials import Material
 from mpo_jax.simulation.render import render
 from mpo_jax.simulation.scanners import FAMILIES, random_sensor
-from mpo_jax.simulation.variety import KINDS, random_scans
+from mpo_jax.simulation.variety import KINDS, random_scans, stands_clear
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -20,13 +20,17 @@ HEIGHT = 1.5
 
 @functools.cache
 def probed(build):
-    """Five sites, each with the points that a level sensor sees halfway along its route."""
+    """Five sites, each with the points that a level sensor sees from a free spot on its route."""
     views = []
     for seed in range(5):
         rng = np.random.default_rng(seed)
         site = build(rng, (seed + 0.5) / 5, 220)
-        origin = site.pose(0.5)[0] + np.array([0, 0, HEIGHT])
-        scan = render(site.ground, site.solids(0.5, 80), origin, np.eye(3), PROBE, rng)
+        for progress in np.linspace(0.5, 1, 20):
+            origin = site.pose(progress)[0] + np.array([0, 0, HEIGHT])
+            solids = site.solids(progress, 80)
+            if stands_clear(origin, solids, driven=False):
+                break
+        scan = render(site.ground, solids, origin, np.eye(3), PROBE, rng)
         views.append((site, scan.xyz))
     return views
 
@@ -76,6 +80,12 @@ def test_the_height_is_that_of_the_sensor_above_the_road():
     assert np.median(np.abs(errors)) < 0.08
 
 
+def test_no_scan_is_of_open_water_alone():
+    samples = [sample for seed in range(8) for sample in random_scans("coast", seed, rays=5120)]
+    assert any(sample.carrier == "boat" for sample in samples)
+    assert min(len(sample.scan.xyz) for sample in samples) >= 256
+
+
 def test_an_unknown_category_is_refused():
     with pytest.raises(InputError, match="desert"):
         random_scans("desert", 0)
@@ -111,7 +121,11 @@ def test_an_interior_is_closed_all_round(build):
 @pytest.mark.parametrize("build", [open_land.motorway, open_land.country_road, open_land.field])
 def test_open_land_has_ground_under_an_open_sky_and_only_roads_are_paved(build):
     views = probed(build)
-    assert np.median([share_returned(xyz, 22, 72) for _, xyz in views]) < 0.05
+    overhead, in_woods = (
+        np.median([share_returned(xyz, 22, 72) for _, xyz in each])
+        for each in (views, probed(open_land.woodland))
+    )
+    assert overhead < in_woods / 4
     for site, xyz in views:
         assert share_returned(xyz, -72, -22) > 0.9
         paved = cover_under(site) in (Material.ASPHALT, Material.MARKING)
