@@ -134,7 +134,7 @@ def _street_side(
     u, verge = plot.rng.uniform, side * (road.kerb + 0.5)
     junctions.roadway(plot, s, side, road, parked=u(0.2, 1), busy=quarter.busy * u(0.3, 1.7))
     if plot.chance(quarter.trees):
-        vegetation.trees(plot, plot.row(s, verge, u(7, 18), share=0.8, jitter=1), kind, boughs=2)
+        vegetation.trees(plot, plot.row(s, verge, u(7, 18), share=0.8, jitter=1), kind, boughs=4)
     streets.lamps(plot, plot.row(s, verge, u(15, 35)), height=u(4, 7) + road.lanes)
     streets.signs(plot, s, verge, spacing=u(8, 30))
     if road.lanes:  # A traffic light.

@@ -119,7 +119,7 @@ def _furnish(plot: Plot, room: _Room) -> None:
     """Cabinets along the walls, and tables, chairs, racks, machines and people between them."""
     u, (s, d, height) = plot.rng.uniform, room
     area, crowded = (s[1] - s[0]) * (d[1] - d[0]), u(0.1, 1)
-    crowded *= min(1, (120 / area) ** 0.5)
+    crowded *= min(1, (300 / area) ** 0.5)
     for wall in (d[0] + 0.35, d[1] - 0.35):
         _cabinets(plot, plot.row(s, wall, 1.2, share=u(0, 0.8)))
     for wall in (s[0] + 0.35, s[1] - 0.35):
@@ -151,6 +151,10 @@ def _furnish(plot: Plot, room: _Room) -> None:
         return
     use = plot.pick(("open", "racks", "pillars", "workshop"), (2, 3, 2, 3))
     if use == "workshop":
+        benches = plot.scatter(s, d, u(0.01, 0.08))
+        _cabinets(plot, benches._replace(yaw=plot.rng.choice((0, np.pi / 2), benches.n)))
+        screens = plot.scatter(s, d, u(0, 0.015))
+        plot.add(screens, (u(2, 6, screens.n), 0.1, u(1.2, 2.5, screens.n)), Material.PLASTER)
         vehicles.cars(plot, plot.scatter(s, d, min(0.008, 2 / area)))
     elif use != "open":
         racks = use == "racks"

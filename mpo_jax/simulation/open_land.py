@@ -90,7 +90,7 @@ def _roadside(
         if rise < -2 or plot.chance(railed):
             streets.guard_rail(plot, s, edge + side * 0.3)
         _tufts(plot, s, (edge + side, back + side * 4), density=u(0, 0.25), height=u(0.2, 0.9))
-        odds = (6, 0, 0, 0, 0.5) if open_only else (3, 5, 1.5, 1, 0.5)
+        odds = (6, 0, 0, 0, 0.5) if open_only else (2.5, 6, 2, 1, 0.5)
         match plot.pick(("fields", "shrubs", "woods", "noise barrier", "farm"), odds):
             case "fields":
                 _lone_trees(plot, s, (back, back + side * 70), kind)

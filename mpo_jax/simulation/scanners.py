@@ -59,7 +59,7 @@ class Carrier(NamedTuple):
     odds: dict[str, float]
 
 
-_PORTABLE = {"puck": 4, "os1": 3, "os0": 2, "mid360": 2, "hdl32": 1, "hdl64": 0.4}
+_PORTABLE = {"puck": 4, "os1": 3, "os0": 2, "mid360": 2, "hdl32": 1, "hdl64": 0.8}
 CARRIERS = {
     "roof": Carrier(
         height=(1.6, 2.4),

@@ -182,7 +182,7 @@ def suburban_junction(rng: np.random.Generator, style: float, length: int) -> Si
     plot = Plot(rng, bends=u(0, 0.15), grade=0.05 * rng.random() ** 2, length=length)
     main, usual = _neighbourhood(plot, style)
     minor, _ = _neighbourhood(plot, rng.random())
-    kind, lush = vegetation.flora(plot, (6, 15)), rng.random()
+    kind, lush, avenue = vegetation.flora(plot, (6, 15)), rng.random(), plot.chance(0.35)
 
     def lining(s: Span, side: int, road: Road) -> None:
         edge = side * road.edge
@@ -195,11 +195,12 @@ def suburban_junction(rng: np.random.Generator, style: float, length: int) -> Si
         garden = edge + side * 0.8, edge + side * (0.8 + housing.setback)
         if housing.setback > 2:
             vegetation.bushes(plot, plot.scatter(s, garden, 0.08 * lush), size=u(1.3, 3))
+            vegetation.trees(plot, plot.scatter(s, garden, 0.02 * lush**2), kind, boughs=2)
             hedges = plot.row(s, garden[0], u(8, 16), share=lush * u(0, 1))
             plot.add(hedges, (11, u(0.8, 1.6), u(1.4, 3, hedges.n)), Material.LEAVES, density=4.0)
-        if road.pavement > 1.5 and plot.chance(0.3):
-            verge = plot.row(s, side * (road.kerb + 0.6), u(8, 18), share=0.7, jitter=2)
-            vegetation.trees(plot, verge, kind, boughs=3)
+        if road.pavement > 1.5 and avenue:
+            verge = plot.row(s, side * (road.kerb + 0.6), u(7, 16), share=0.8, jitter=2)
+            vegetation.trees(plot, verge, kind._replace(height=1.3 * kind.height), boughs=4)
         plot.post(plot.row(s, side * (road.edge - 0.2), u(25, 60)), 0.18, u(3, 8), Material.METAL)
         vehicles.people(plot, plot.scatter(s, (side * road.kerb, edge), 0.003))
 
