@@ -1,26 +1,38 @@
-"""Maps from the gradient of one category's score before the softmax.
+"""Maps from the gradient of one category's logit.
 
-Each takes a network, its variables, one (H, W, C) image and the category's label.
+Each takes any network, its variables, one (H, W, C) image and the category's label. It raises
+`Unavailable` if the network lacks what the map is made of.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import JaxprEqn
 
+from mpo_jax.errors import InputError
+from mpo_jax.models import tracing
+from mpo_jax.models.fast.forward import forward
+from mpo_jax.models.fast.operations import LAYOUT
 from mpo_jax.models.layers import FEATURE_MAP
+from mpo_jax.models.tracing import Trace
 
 Image = jax.Array | np.ndarray
+
+
+class Unavailable(InputError):
+    """A map that this network cannot give."""
 
 
 @functools.partial(jax.jit, static_argnums=0)
 @jax.default_matmul_precision("highest")
 def gradient(network: nn.Module, variables: Any, image: Image, label: int) -> jax.Array:
-    """(H, W, C): how the score changes with each value of the image."""
-    return jax.grad(lambda x: _score(network, variables, x, label))(image)
+    """(H, W, C): how the logit changes with each value of the image."""
+    return _grad(lambda x: forward(network, variables, x[None])[0, label], image)
 
 
 def saliency(network: nn.Module, variables: Any, image: Image, label: int) -> jax.Array:
@@ -28,12 +40,22 @@ def saliency(network: nn.Module, variables: Any, image: Image, label: int) -> ja
     return abs(gradient(network, variables, image, label)).max(axis=-1)
 
 
+@functools.partial(jax.jit, static_argnums=0)
+@jax.default_matmul_precision("highest")
 def guided_backprop(network: nn.Module, variables: Any, image: Image, label: int) -> jax.Array:
     """(H, W): the gradient when each ReLU passes only its positive part, summed over channels.
 
-    After Springenberg et al. (2015).
+    After Springenberg et al. (2015). A ReLU is any maximum with 0 that follows a learnt layer.
     """
-    return gradient(network.clone(relu=_guided_relu), variables, image, label).sum(axis=-1)
+    trace = _trace(network, variables, image, label)
+    if any(map(_hides_relu, trace.operations)):
+        raise Unavailable("the network has ReLUs inside a loop or a branch")
+    learnt = trace.after(trace.layers())
+    relus = [op for op in trace.operations if tracing.is_relu(op) and op.outvars[0] in learnt]
+    if not relus:
+        raise Unavailable("the network has no ReLU")
+    guided = {op.outvars[0]: lambda *inputs: _guided_relu(sum(inputs)) for op in relus}
+    return _grad(lambda x: trace.run(x, guided)[0], image).sum(axis=-1)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -43,18 +65,50 @@ def grad_cam(network: nn.Module, variables: Any, image: Image, label: int) -> ja
 
     Their sum's positive part is enlarged bilinearly (Selvaraju et al., 2017).
     """
-    _, sown = network.apply(variables, image[None], mutable="intermediates")
-    (features,) = sown["intermediates"][FEATURE_MAP]
-
-    def score(change: jax.Array) -> jax.Array:
-        return _score(network, {**variables, "perturbations": {FEATURE_MAP: change}}, image, label)
-
-    weights = jax.grad(score)(jnp.zeros_like(features))[0].mean(axis=(0, 1))
-    return jax.image.resize(nn.relu(features[0] @ weights), image.shape[:2], "bilinear")
+    trace = _trace(network, variables, image, label)
+    last = _last_feature_map(trace).outvars[0]
+    features = trace.run(image, {})[1][last]
+    slopes = _grad(lambda x: trace.run(image, {last: lambda *_: x})[0], features)
+    evidence = nn.relu(features[0] @ slopes[0].mean(axis=(0, 1))).astype(jnp.float32)
+    return jax.image.resize(evidence, image.shape[:2], "bilinear")
 
 
-def _score(network: nn.Module, variables: Any, image: Image, label: int) -> Any:
-    return network.apply(variables, image[None])[0, label]  # type: ignore[call-overload]
+def _trace(network: nn.Module, variables: Any, image: Image, label: int) -> Trace:
+    return Trace(lambda x: network.apply(variables, x[None], False)[0, label], image)  # type: ignore[call-overload]
+
+
+def _grad(logit: Callable[[jax.Array], jax.Array], x: Image) -> jax.Array:
+    try:
+        return jax.grad(logit)(x)
+    except (ValueError, NotImplementedError) as error:  # As for a `while_loop` or a callback.
+        raise Unavailable(f"JAX has no gradient of it ({str(error).splitlines()[0]})") from error
+
+
+def _last_feature_map(trace: Trace) -> JaxprEqn:
+    """The one that `feature_map` marks, else the last on the grid of a convolution or its pool."""
+    last, grid = None, None
+    for op in trace.operations:
+        name, shapes = op.primitive.name, [value.aval.shape for value in op.outvars]
+        if name == "name" and op.params["name"] == FEATURE_MAP:
+            return op
+        if len(shapes) != 1 or len(shape := shapes[0]) != 4 or shape[1:3] == (1, 1):
+            continue
+        is_conv = name == tracing.CONVOLUTION and op.params["dimension_numbers"] == LAYOUT
+        if shape[0] == 1 and (is_conv or (grid and name.startswith("reduce_window"))):
+            grid = shape[:3]
+        is_float = jnp.issubdtype(op.outvars[0].aval.dtype, jnp.floating)
+        if shape[:3] == grid and is_float and name != "transpose":
+            last = op
+    if last is None:
+        raise Unavailable("the network has no two-dimensional convolution")
+    return last
+
+
+def _hides_relu(op: JaxprEqn, inside: bool = False) -> bool:
+    if tracing.is_relu(op) or op.primitive.name not in ("scan", "while", "cond", *tracing.CALLS):
+        return inside and tracing.is_relu(op)
+    bodies = (value for value in jax.tree.leaves(op.params) if hasattr(value, "eqns"))
+    return any(_hides_relu(inner, True) for body in bodies for inner in body.eqns)
 
 
 @jax.custom_vjp

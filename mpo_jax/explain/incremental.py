@@ -6,7 +6,6 @@ weights. The 4 x 4 places that begin at the same cell form a tile, and share eve
 """
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -16,10 +15,12 @@ import numpy as np
 from jax import lax
 
 from mpo_jax.explain.patch import Patch
-from mpo_jax.models.cnn import CNN, STAGES, Features
+from mpo_jax.models.cnn import CNN
+from mpo_jax.models.fast.operations import conv, max_pool
 from mpo_jax.parallel import ordered_map
 
-_CELL = 2 ** len(STAGES)  # The pixels between two cells of the last feature map.
+_STAGES = ("conv1", "conv2")
+_CELL = 2 ** len(_STAGES)  # The pixels between two cells of the last feature map.
 _SIGHT = 3 * _CELL - 2  # The pixels that one cell sees.
 
 
@@ -34,19 +35,19 @@ def scan(
     """(tops, lefts, categories): the softmax with the patch at each of its places."""
     tiles, slots = _tiles(patch.places(image.shape)[0])
     variables = jax.device_put(variables)
-    shared = variables, *_unhidden(network, variables, image), fill
+    shared = variables, *_unhidden(variables, image), fill
     # A tile is too small for XLA to share between cores, so each core takes whole bands of them.
     band = _band.lower(network, patch, *shared, tiles[0]).compile()
     return np.concatenate(list(ordered_map(lambda t: np.asarray(band(*shared, t)), tiles)))[slots]
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jax.jit
 @jax.default_matmul_precision("highest")
-def _unhidden(network: CNN, variables: Any, image: jax.Array) -> tuple[list[jax.Array], jax.Array]:
+def _unhidden(variables: Any, image: jax.Array) -> tuple[list[jax.Array], jax.Array]:
     """The image and each stage's map of it, and the first dense layer's sums."""
     maps, dense = [image], variables["params"]["hidden"]
-    for name in STAGES:
-        maps.append(_stage(network, variables)(maps[-1][None], name)[0])
+    for name in _STAGES:
+        maps.append(_stage(variables, maps[-1][None], name, "SAME")[0])
     return maps, maps[-1].reshape(-1) @ dense["kernel"] + dense["bias"]
 
 
@@ -66,18 +67,21 @@ def _band(
     # What crosses the seam is a second patch, which starts left of the image.
     over_seam = np.flatnonzero(lefts + patch.size > width)
     tiles, slots = _tiles(np.concatenate([lefts, lefts[over_seam] - width]))
-    weights = variables["params"]["hidden"]["kernel"].reshape(*maps[-1].shape, -1)
-    stage = _stage(network, variables)
-    changes = lax.map(lambda t: _change(stage, maps, weights, fill, patch.size, tops, t), tiles)
+    changes = lax.map(lambda t: _change(variables, maps, fill, patch.size, tops, t), tiles)
     changes = changes.swapaxes(0, 1).reshape(len(tops), tiles.size, -1)[:, slots]
     changes = changes[:, : len(lefts)].at[:, over_seam].add(changes[:, len(lefts) :])
-    return jax.nn.softmax(network.apply(variables, sums + changes, method=CNN.head))  # type: ignore[arg-type]
+
+    def with_sums(method: Any, args: tuple, kwargs: dict, context: Any) -> Any:
+        return sums + changes if context.module.name == "hidden" else method(*args, **kwargs)
+
+    with nn.intercept_methods(with_sums):  # The layers before it go unused, so never run.
+        return jax.nn.softmax(network.apply(variables, maps[0][None]))  # type: ignore[arg-type]
 
 
-def _stage(network: CNN, variables: Any) -> Callable[..., Any]:
-    """The network's own `Features.stage`, with its weights."""
-    own = {"params": variables["params"]["features"]}
-    return functools.partial(Features(relu=network.relu).apply, own, method=Features.stage)
+def _stage(variables: Any, x: jax.Array, name: str, padding: str) -> jax.Array:
+    """One convolution, its ReLU and its pooling."""
+    layer = variables["params"]["features"][name]
+    return nn.relu(max_pool(conv(x, layer["kernel"], padding)) + layer["bias"])
 
 
 def _tiles(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -97,9 +101,8 @@ def _tile_start(places: Any) -> Any:
 
 
 def _change(
-    stage: Callable[..., Any],
+    variables: Any,
     maps: list[jax.Array],
-    weights: jax.Array,
     fill: jax.Array,
     size: int,
     tops: jax.Array,
@@ -113,15 +116,16 @@ def _change(
     in_rows, in_columns = ((offset >= 0) & (offset < size) for offset in (below, beside))
     hidden = (in_rows[:, None, :, None] & in_columns[:, None]).reshape(-1, side, side, 1)
     new = jnp.where(hidden & inside, fill, old)
-    for name, before, after in zip(STAGES, maps, maps[1:], strict=False):
+    for name, before, after in zip(_STAGES, maps, maps[1:], strict=False):
         # The changed square, in as much of the unchanged map as the cells that it reaches see.
         reach = (side + 3) // 2
         around, _ = _window(before, corner - 2, 2 * reach + 2)
         around = jnp.broadcast_to(around, (len(new), *around.shape))
-        new = stage(lax.dynamic_update_slice(around, new, (0, 2, 2, 0)), name, "VALID")
+        new = _stage(variables, lax.dynamic_update_slice(around, new, (0, 2, 2, 0)), name, "VALID")
         corner, side = corner // 2, reach
         old, inside = _window(after, corner, side)
         new = jnp.where(inside, new, 0)
+    weights = variables["params"]["hidden"]["kernel"].reshape(*maps[-1].shape, -1)
     reached = _nearest(weights, corner, side).reshape(old.size, -1)
     return ((new - old).reshape(len(new), -1) @ reached).reshape(len(tops), len(lefts), -1)
 

@@ -10,6 +10,7 @@ import numpy as np
 from mpo_jax.explain import gradients
 from mpo_jax.explain.occlusion import occlusion
 from mpo_jax.explain.patch import Patch
+from mpo_jax.models.fast.forward import forward
 
 
 class Maps(NamedTuple):
@@ -59,4 +60,4 @@ def log_odds(softmax: np.ndarray, label: int) -> np.ndarray:
 @functools.partial(jax.jit, static_argnums=0)
 @jax.default_matmul_precision("highest")
 def _softmax(network: nn.Module, variables: Any, image: jax.Array) -> jax.Array:
-    return jax.nn.softmax(network.apply(variables, image[None])[0])  # type: ignore[arg-type]
+    return jax.nn.softmax(forward(network, variables, image[None])[0])

@@ -12,6 +12,7 @@ from jax import lax
 
 from mpo_jax.explain import incremental
 from mpo_jax.explain.patch import Patch
+from mpo_jax.models.fast.forward import forward
 from mpo_jax.models.fast.operations import on_cpu
 
 # How many places take a second or a few on two cores, with and without the incremental form.
@@ -55,7 +56,7 @@ def full_scan(
     batch = min(count, max(1, 2 ** (14 if on_cpu() else 21) // (height * width)))
     batches = np.resize(places, (-(-count // batch), batch, 2))
     with jax.default_matmul_precision("highest"):  # A GPU's default is coarser than many changes.
-        scores = lax.map(lambda some: network.apply(variables, jax.vmap(hide)(some)), batches)
+        scores = lax.map(lambda some: forward(network, variables, jax.vmap(hide)(some)), batches)
     scores = scores.reshape(-1, scores.shape[-1])[:count]
     return jax.nn.softmax(scores).reshape(len(tops), len(lefts), -1)
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mpo_jax.geometry.beams import row_positions
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.panorama import Panorama
+from mpo_jax.geometry.sensors import row_positions
 
 MAX_POINTS = 60_000
 

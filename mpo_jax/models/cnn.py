@@ -1,60 +1,45 @@
 """The network of Nakashima et al. (2017), Table I."""
 
-from collections.abc import Callable
-
 import flax.linen as nn
 import jax
 
 from mpo_jax.models.initializers import initializers
-from mpo_jax.models.layers import ConvPool, Work, each_image, feature_map
-
-Activation = Callable[[jax.Array], jax.Array]
-
-STAGES = ("conv1", "conv2")
 
 
 class Features(nn.Module):
-    """The first four rows of Table I: (N, H, W, C) panoramas to (N, H / 4, W / 4, 32) maps."""
+    """The first four rows of Table I: (N, H, W, C) panoramas to (N, H / 4, W / 4, width) maps."""
 
-    init_like: str = "flax"
-    relu: Activation = nn.relu
-    work: Work = "one"
-
-    def __call__(self, x: jax.Array) -> jax.Array:
-        for name in STAGES:
-            x = self.stage(x, name)
-        return x
+    width: int
+    init_like: str
 
     @nn.compact
-    def stage(self, x: jax.Array, name: str, padding: str = "SAME") -> jax.Array:
-        """One convolution, its ReLU and its pooling."""
-        layer = ConvPool(32, self.work, name=name, **initializers(self.init_like, 9 * x.shape[-1]))
-        return self.relu(layer(x, padding))
+    def __call__(self, x: jax.Array) -> jax.Array:
+        for name in "conv1", "conv2":
+            init = initializers(self.init_like, fan_in=9 * x.shape[-1])
+            x = nn.relu(nn.Conv(self.width, (3, 3), name=name, **init)(x))
+            x = nn.max_pool(x, (2, 2), strides=(2, 2))
+        return x
 
 
 class CNN(nn.Module):
-    """(N, H, W, C) panoramas to (N, categories) scores before the softmax.
+    """(N, H, W, C) panoramas to (N, categories) logits.
 
     Attributes:
       categories: How many there are.
       init_like: Whose default initialisation to use: "flax" or "torch".
-      relu: The activation. Guided backpropagation swaps in one with another gradient.
+      dropout: The share of hidden units that each training step drops.
+      width: The channels of each convolution. The hidden layer has four times as many units.
     """
 
     categories: int
     init_like: str = "flax"
-    relu: Activation = nn.relu
+    dropout: float = 0.5
+    width: int = 32
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        work: Work = "train" if train else "batch" if len(x) > 1 else "one"
-        x = each_image(Features(self.init_like, self.relu, work, name="features"), x, train)
-        x = feature_map(self, x).reshape(len(x), -1)
-        x = nn.Dense(128, name="hidden", **initializers(self.init_like, x.shape[-1]))(x)
-        return self.head(x, train)
-
-    @nn.compact
-    def head(self, x: jax.Array, train: bool = False) -> jax.Array:
-        """The scores from the first dense layer's (..., 128) sums."""
-        x = self.relu(nn.Dropout(0.5, deterministic=not train)(x))
-        return nn.Dense(self.categories, name="scores", **initializers(self.init_like, 128))(x)
+        x = Features(self.width, self.init_like, name="features")(x).reshape(len(x), -1)
+        x = nn.Dense(4 * self.width, name="hidden", **initializers(self.init_like, x.shape[-1]))(x)
+        x = nn.relu(nn.Dropout(self.dropout, deterministic=not train)(x))
+        init = initializers(self.init_like, x.shape[-1])
+        return nn.Dense(self.categories, name="scores", **init)(x)

@@ -5,17 +5,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mpo_jax.models.cnn import Activation
-from mpo_jax.models.layers import Conv, each_image, feature_map
+from mpo_jax.models.layers import conv
 
 
 class PanoFeatures(nn.Module):
-    """(N, H, W, C) panoramas to (N, 4 to 7, W / 8, 64) maps. `Pano` explains the attributes."""
+    """(N, H, W, C) panoramas to (N, 4 to 7, W / 8, 2 x width) maps. `Pano` has the attributes."""
 
     elevations: tuple[float, ...]
     max_range: float
     without: frozenset[str]
-    relu: Activation
+    width: int
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
@@ -29,17 +28,15 @@ class PanoFeatures(nn.Module):
         x = halve_columns(halve_columns(jnp.stack(planes, axis=-1, dtype=jnp.float32)))
         while x.shape[1] >= 64:
             x = halve_rows(x)
-        x = self._layer(jnp.concatenate(_row_pairs(x), axis=-1), 32)
-        x = self._layer(halve_columns(halve_rows(x)), 64)
-        x = self._layer(halve_rows(x), 64)
-        return self._layer(x, 64)
-
-    def _layer(self, x: jax.Array, features: int) -> jax.Array:
-        return self.relu(Conv(features, "wrap" not in self.without, use_bias=True)(x))
+        wrap = "wrap" not in self.without
+        x = nn.relu(conv(jnp.concatenate(_row_pairs(x), axis=-1), self.width, wrap))
+        x = nn.relu(conv(halve_columns(halve_rows(x)), 2 * self.width, wrap))
+        x = nn.relu(conv(halve_rows(x), 2 * self.width, wrap))
+        return nn.relu(conv(x, 2 * self.width, wrap))
 
 
 class Pano(nn.Module):
-    """(N, H, W, C) panoramas to (N, categories) scores.
+    """(N, H, W, C) panoramas to (N, categories) logits.
 
     The first channel is depth, with 0 for no return and -1 outside the sensor's view.
 
@@ -48,24 +45,24 @@ class Pano(nn.Module):
       elevations: The degrees of each row.
       max_range: The metres that a depth of 1 stands for.
       without: The ideas to leave out: "geometry", "masks", "wrap" or "pooling".
-      relu: The activation.
+      dropout: The share of the last layer's inputs that each training step drops.
+      width: The channels of the first convolution. The others have twice as many.
     """
 
     categories: int
     elevations: tuple[float, ...]
     max_range: float
     without: frozenset[str] = frozenset()
-    relu: Activation = nn.relu
+    dropout: float = 0.2
+    width: int = 32
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        features = PanoFeatures(
-            self.elevations, self.max_range, self.without, self.relu, name="features"
-        )
-        x = feature_map(self, each_image(features, x))
+        settings = self.elevations, self.max_range, self.without, self.width
+        x = PanoFeatures(*settings, name="features")(x)
         if "pooling" not in self.without:
             x = jnp.concatenate([x.mean(axis=2), x.max(axis=2)], axis=-1)
-        x = nn.Dropout(0.2, deterministic=not train)(x.reshape(len(x), -1))
+        x = nn.Dropout(self.dropout, deterministic=not train)(x.reshape(len(x), -1))
         return nn.Dense(self.categories, name="scores")(x)
 
 

@@ -11,6 +11,7 @@ from mpo_jax.explain.patch import Patch
 from mpo_jax.geometry.view import make_view
 from mpo_jax.models.cnn import CNN
 from mpo_jax.models.settings import NETWORKS, ModelSettings
+from tests.networks import random_weights
 
 NETWORK, SHAPE, PATCH, FILL = CNN(3), (16, 32, 1), Patch(4), np.float32([0.1])
 METHODS = ("importance", "guided_backprop", "saliency", "grad_cam")
@@ -73,7 +74,7 @@ def test_hiding_the_top_ranked_pixels_lowers_the_score_faster_than_chance(traine
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_maps_change_when_the_weights_are_randomised(random_weights, cases, method):
+def test_maps_change_when_the_weights_are_randomised(cases, method):
     variables, likeness = random_weights(NETWORK, SHAPE), []
     for image, label, maps in cases[:6]:
         a, b = (
@@ -115,7 +116,7 @@ def test_guided_backprop_passes_only_positive_gradients_through_every_relu(train
 
 
 @pytest.mark.parametrize("name", sorted(NETWORKS.keys() - {"cnn"}))
-def test_every_other_network_gives_every_map(random_weights, name):
+def test_every_other_network_gives_every_map(name):
     network = ModelSettings(name).network(3, make_view("hdl32e", (32, 32)))
     image = np.random.default_rng(0).random((32, 32, 1), np.float32)
     image[:4] = 0
@@ -133,7 +134,7 @@ def test_every_other_network_gives_every_map(random_weights, name):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_all_maps_equal_captums(random_weights):
+def test_all_maps_equal_captums():
     attr, torch = pytest.importorskip("captum.attr"), pytest.importorskip("torch")
     from benchmarks.torch_cnn import from_flax
 

@@ -10,6 +10,7 @@ from mpo_jax.explain.occlusion import full_scan, occlusion, quick_patch
 from mpo_jax.explain.patch import Patch
 from mpo_jax.models.cnn import CNN
 from mpo_jax.models.vgg import VGG11
+from tests.networks import random_weights
 
 NETWORK = CNN(3)
 
@@ -39,7 +40,7 @@ def one_by_one(variables, image, fill, patch):
         ((8, 12, 2), Patch(7, 2, wrap=True), False),
     ],
 )
-def test_equals_painting_each_place(random_weights, shape, patch, is_incremental):
+def test_equals_painting_each_place(shape, patch, is_incremental):
     rng = np.random.default_rng(0)
     image, fill = rng.random(shape, np.float32), rng.random(shape[2], np.float32)
     variables = random_weights(NETWORK, shape)
@@ -51,7 +52,7 @@ def test_equals_painting_each_place(random_weights, shape, patch, is_incremental
     )
 
 
-def test_the_two_forms_agree_at_the_papers_size(random_weights):
+def test_the_two_forms_agree_at_the_papers_size():
     image = np.random.default_rng(0).random((32, 384, 1), np.float32)
     inputs = NETWORK, random_weights(NETWORK, image.shape), image, np.float32([0.1])
     scores = occlusion(*inputs, Patch())
@@ -66,7 +67,7 @@ def test_memory_is_bounded_at_dense_size(scan):
     if scan == "full":
         program = full_scan.lower(NETWORK, variables, image, fill, Patch())
     else:
-        unhidden = incremental._unhidden.eval_shape(NETWORK, variables, image)
+        unhidden = incremental._unhidden.eval_shape(variables, image)
         program = incremental._band.lower(
             NETWORK, Patch(), variables, *unhidden, fill, np.arange(4)
         )

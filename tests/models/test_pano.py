@@ -7,6 +7,7 @@ import pytest
 from mpo_jax.geometry.view import make_view
 from mpo_jax.models.pano import surface_planes
 from mpo_jax.models.settings import ModelSettings
+from tests.networks import random_weights
 
 
 def network(name="pano", shape=(32, 384), **settings):
@@ -16,7 +17,8 @@ def network(name="pano", shape=(32, 384), **settings):
 def cost(name):
     image = jax.ShapeDtypeStruct((1, 32, 384, 1), np.float32)
     variables = jax.eval_shape(network(name).init, jax.random.key(0), image)
-    flops = jax.jit(network(name).apply).lower(variables, image).cost_analysis()["flops"]
+    lowered = jax.jit(network(name).apply).lower(variables, image)
+    flops = (lowered.cost_analysis() or lowered.compile().cost_analysis())["flops"]
     return sum(leaf.size for leaf in jax.tree.leaves(variables["params"])), flops
 
 
@@ -30,6 +32,24 @@ def test_vgg11_has_the_published_parameters():
     widths = (1, 64, 128, 256, 256, 512, 512, 512, 512)
     convolutions = sum(9 * a * b + 2 * b for a, b in itertools.pairwise(widths))
     assert cost("vgg11")[0] == convolutions + (2 * 512 * 512 + 2 * 512) + 512 * 6
+
+
+@pytest.mark.parametrize("name", ["cnn", "pano", "vgg11"])
+def test_width_and_dropout_are_fields(name):
+    x = np.random.default_rng(0).random((8, 32, 32, 1), np.float32)
+    narrow = network(name, (32, 32)).clone(width=2)
+    variables = random_weights(narrow, x.shape[1:])
+    kernels = [leaf for leaf in jax.tree.leaves(variables) if leaf.ndim == 4]
+    assert kernels[0].shape[-1] == 2
+    assert max(kernel.shape[-1] for kernel in kernels) == {"cnn": 2, "pano": 4, "vgg11": 16}[name]
+
+    def draws_numbers(module):
+        options = {"rngs": {"dropout": jax.random.key(0)}, "mutable": ["batch_stats"]}
+        program = jax.make_jaxpr(lambda x: module.apply(variables, x, True, **options))(x)
+        return "random_bits" in str(program)
+
+    assert draws_numbers(narrow)
+    assert not draws_numbers(narrow.clone(dropout=0))
 
 
 def test_vgg11_averages_the_softmax_of_a_network_for_each_channel():

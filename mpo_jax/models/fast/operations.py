@@ -4,12 +4,18 @@ All images are (batch, rows, columns, channels).
 """
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.ad_checkpoint import checkpoint_name
 
+from mpo_jax.models.tracing import CONVOLUTION, Trace
+
+BATCH_AXIS = "batch"
+LAYOUT = lax.ConvDimensionNumbers((0, 3, 1, 2), (3, 2, 0, 1), (0, 3, 1, 2))  # NHWC, HWIO, NHWC.
 KEPT = "kept"  # Names what a gradient needs that is too costly to compute again.
 
 
@@ -18,12 +24,9 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def conv(x: jax.Array, kernel: jax.Array, wrap: bool = False) -> jax.Array:
-    """A 3 x 3 convolution in the kernel's precision, padded with zeros or, sideways, wrapped."""
-    x, sides = x.astype(kernel.dtype), 0 if wrap else 1
-    if wrap:
-        x = jnp.concatenate([x[:, :, -1:], x, x[:, :, :1]], axis=2)
-    return _conv(x, kernel, sides) if on_cpu() else correlate(x, kernel, 1, sides)
+def conv(x: jax.Array, kernel: jax.Array, padding: str = "SAME") -> jax.Array:
+    """A convolution with a (rows, columns, inputs, outputs) kernel."""
+    return lax.conv_general_dilated(x, kernel, (1, 1), padding, dimension_numbers=LAYOUT)
 
 
 def max_pool(x: jax.Array) -> jax.Array:
@@ -31,28 +34,34 @@ def max_pool(x: jax.Array) -> jax.Array:
     return _pool(x[:, : x.shape[1] // 2 * 2, : x.shape[2] // 2 * 2])
 
 
-def correlate(x: jax.Array, kernel: jax.Array, ends: int, sides: int) -> jax.Array:
-    """A convolution with so many rows of zeros at each end, and columns at each side."""
-    padding, layout = ((ends, ends), (sides, sides)), ("NHWC", "HWIO", "NHWC")
-    return lax.conv_general_dilated(x, kernel, (1, 1), padding, dimension_numbers=layout)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def with_fast_gradient(plain: Callable[..., jax.Array], x: jax.Array, kernel: jax.Array) -> Any:
+    """The convolution `plain(x, kernel)`, for a CPU.
+
+    Inside a loop, XLA's own gradients miss the optimized routine and run 60 times slower. As
+    convolutions in the standard layout, they reach it.
+    """
+    return plain(x, kernel)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _conv(x: jax.Array, kernel: jax.Array, sides: int) -> jax.Array:
-    return correlate(x, kernel, 1, sides)
+def _conv_backward(plain: Callable[..., jax.Array], saved: tuple, grad: jax.Array) -> tuple:
+    trace = Trace(jax.vjp(plain, *saved)[1], grad)
+    convs = [op for op in trace.operations if op.primitive.name == CONVOLUTION]
+    forms = {op.outvars[0]: functools.partial(_in_standard_layout, **op.params) for op in convs}
+    return trace.run(grad, forms)[0]
 
 
-def _conv_backward(sides: int, saved: tuple[jax.Array, ...], grad: jax.Array) -> tuple:
-    # Inside a loop, XLA's own kernel gradient misses the optimized CPU routine and runs 60 times
-    # slower. Spelt as a forward convolution in the standard layout, it reaches that routine.
-    x, kernel = saved
-    padded = jnp.pad(x, ((0, 0), (1, 1), (sides, sides), (0, 0)))
-    to_input = correlate(grad, kernel[::-1, ::-1].swapaxes(2, 3), 1, 2 - sides)
-    to_kernel = correlate(padded.transpose(3, 1, 2, 0), grad.transpose(1, 2, 0, 3), 0, 0)
-    return to_input, to_kernel.transpose(1, 2, 0, 3)
+def _in_standard_layout(x: jax.Array, kernel: jax.Array, **params: Any) -> jax.Array:
+    given, space = params["dimension_numbers"], range(x.ndim - 2)
+    image = (0, x.ndim - 1, *(axis + 1 for axis in space))
+    standard = lax.ConvDimensionNumbers(image, (x.ndim - 1, x.ndim - 2, *space), image)
+    x = jnp.moveaxis(x, given.lhs_spec, standard.lhs_spec)
+    kernel = jnp.moveaxis(kernel, given.rhs_spec, standard.rhs_spec)
+    result = lax.conv_general_dilated_p.bind(x, kernel, **params | {"dimension_numbers": standard})
+    return jnp.moveaxis(result, standard.out_spec, given.out_spec)
 
 
-_conv.defvjp(lambda x, kernel, sides: (_conv(x, kernel, sides), (x, kernel)), _conv_backward)
+with_fast_gradient.defvjp(lambda plain, *inputs: (plain(*inputs), inputs), _conv_backward)
 
 
 def _corners(x: jax.Array) -> list[jax.Array]:

@@ -1,0 +1,111 @@
+"""A network as a flat list of JAX's operations, to look into and to run with some replaced.
+
+This is how any Flax module gets fast layers, maps and an embedding without knowing of them.
+"""
+
+import collections
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import jax
+from jax.extend.core import JaxprEqn, Literal, Var
+
+CONVOLUTION, DENSE = "conv_general_dilated", "dot_general"
+JIT = ("jit", "closed_call")
+CALLS = (*JIT, "checkpoint", "remat2")
+
+# By its result, what to compute from an operation's inputs in its place.
+Replacements = Mapping[Var, Callable[..., Any]]
+
+
+class Trace:
+    """What `function` does with an argument like `example`.
+
+    Attributes:
+      operations: Those that depend on the argument, in order. The primitives named in `inline`
+        have given way to what they call.
+      varying: The values that depend on the argument, as opposed to weights and constants.
+      readers: The operations that read each value.
+    """
+
+    def __init__(self, function: Callable[..., Any], example: Any, inline: Sequence[str] = CALLS):
+        nested, shapes = jax.make_jaxpr(function, return_shape=True)(example)
+        self._tree = jax.tree.structure(shapes)
+        self._flat = jax.make_jaxpr(lambda *x: _evaluate(nested, x, {}, inline)[0])(
+            *jax.tree.leaves(example)
+        )
+        self.operations: list[JaxprEqn] = []
+        self.varying = set(self._flat.jaxpr.invars)
+        self.readers: dict[Var, list[JaxprEqn]] = collections.defaultdict(list)
+        for operation in self._flat.jaxpr.eqns:
+            if read := self.varying_inputs(operation):
+                self.operations.append(operation)
+                self.varying.update(operation.outvars)
+                for value in read:
+                    self.readers[value].append(operation)
+
+    def varying_inputs(self, operation: JaxprEqn) -> list[Var]:
+        return [x for x in operation.invars if not isinstance(x, Literal) and x in self.varying]
+
+    def is_result(self, value: Var) -> bool:
+        return any(value is result for result in self._flat.jaxpr.outvars)
+
+    def layers(self) -> list[JaxprEqn]:
+        """The convolutions and dense layers: products of a varying value and weights."""
+        products = (op for op in self.operations if op.primitive.name in (CONVOLUTION, DENSE))
+        return [op for op in products if len(self.varying_inputs(op)) == 1]
+
+    def after(self, operations: Iterable[JaxprEqn]) -> set[Var]:
+        """These operations' results, and all that depends on them."""
+        values = {value for operation in operations for value in operation.outvars}
+        for operation in self.operations:
+            if not values.isdisjoint(self.varying_inputs(operation)):
+                values.update(operation.outvars)
+        return values
+
+    def run(self, argument: Any, replacements: Replacements) -> tuple[Any, dict[Var, Any]]:
+        """The function's result, and every value on the way."""
+        results, values = _evaluate(self._flat, jax.tree.leaves(argument), replacements, ())
+        return jax.tree.unflatten(self._tree, results), values
+
+
+def compute(operation: JaxprEqn, *inputs: Any) -> Any:
+    """What the operation gives for these inputs."""
+    with operation.ctx.manager:
+        primitive = operation.primitive
+        return primitive.bind(*inputs, **primitive.get_bind_params(operation.params))
+
+
+def is_relu(operation: JaxprEqn) -> bool:
+    """Whether it is `nn.relu(x)` or `jnp.maximum(x, 0)`."""
+    if operation.primitive.name in (*JIT, "custom_jvp_call"):
+        inner = called(operation).eqns
+        return len(inner) == 1 and is_relu(inner[0])
+    zeros = [x for x in operation.invars if isinstance(x, Literal) and not x.aval.shape]
+    return operation.primitive.name == "max" and [x.val for x in zeros] == [0]
+
+
+def called(operation: JaxprEqn) -> Any:
+    """The jaxpr inside a call or a loop."""
+    return operation.params.get("call_jaxpr") or operation.params["jaxpr"]
+
+
+def _evaluate(
+    jaxpr: Any, arguments: Sequence[Any], replacements: Replacements, inline: Sequence[str]
+) -> tuple[list[Any], dict[Var, Any]]:
+    constants, jaxpr = getattr(jaxpr, "consts", ()), getattr(jaxpr, "jaxpr", jaxpr)
+    values = dict(zip((*jaxpr.constvars, *jaxpr.invars), (*constants, *arguments), strict=True))
+
+    def read(atoms: Sequence[Any]) -> list[Any]:
+        return [x.val if isinstance(x, Literal) else values[x] for x in atoms]
+
+    for operation in jaxpr.eqns:
+        inputs, outputs = read(operation.invars), operation.outvars
+        if operation.primitive.name in inline:
+            results = _evaluate(called(operation), inputs, {}, inline)[0]
+        else:
+            own = functools.partial(compute, operation)
+            results = jax.tree.leaves(replacements.get(next(iter(outputs), None), own)(*inputs))
+        values.update(zip(outputs, results, strict=True))
+    return read(jaxpr.outvars), values
