@@ -31,10 +31,10 @@ def assert_equals_plain_flax(network, shape, train):
     def gradients(apply):
         def loss(params, x):
             logits, _ = apply(network, variables | {"params": params}, x, train, **TRAINING)
-            return jnp.sin(3 * logits).sum()
+            return jnp.sin(3 * logits).sum(), logits
 
         with jax.default_matmul_precision("highest"):
-            return jax.jit(jax.value_and_grad(loss, (0, 1)))(variables["params"], x)
+            return jax.jit(jax.grad(loss, (0, 1), has_aux=True))(variables["params"], x)
 
     fast, plain = (jax.tree.leaves(gradients(apply)) for apply in (forward, type(network).apply))
     for got, wanted in zip(fast, plain, strict=True):
