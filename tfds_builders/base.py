@@ -1,13 +1,11 @@
 """What the four builders share."""
 
 import abc
-import dataclasses
 import functools
-import inspect
 import json
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import filelock
 import tensorflow_datasets as tfds
@@ -15,19 +13,13 @@ from google.protobuf.json_format import ParseError
 from tensorflow_datasets.core.dataset_builder import FileReaderBuilder
 
 from mpo_jax.data.dataset import Description
-from mpo_jax.data.encoding import Encoder, Tally, settle_view
-from mpo_jax.data.examples import Histogram
-from mpo_jax.data.sets import fold_count, split_name
-from mpo_jax.data.settings import LOCATION, PRESETS, DataSettings
+from mpo_jax.data.examples import Histogram, schema
+from mpo_jax.data.settings import PRESETS, DataSettings
 from mpo_jax.data.source import Source
 from mpo_jax.errors import InputError, check_choice
-from mpo_jax.progress import Progress
-from mpo_jax.storage import fingerprint
-from tfds_builders.beam import write_with_beam
-from tfds_builders.features import features
-from tfds_builders.prepared import Configs, damaged, is_stored_name, name_default, prepared_dataset
-from tfds_builders.progress import BARS
-from tfds_builders.shards import ShardWriter
+from mpo_jax.progress import Progress, as_progress
+from tfds_builders import prepared
+from tfds_builders.shards import write_dataset
 from tfds_builders.tensorflow_reader import read_with_tensorflow
 
 Found = Source | Description | None
@@ -48,84 +40,103 @@ class ScanBuilder(FileReaderBuilder):
     """Prepares scans as panoramas, or as a descriptor's histograms, with a split for each set.
 
     A named config is only a starting point. The data goes under a stored name that holds one
-    fingerprint of the settings and one of the files, so a change never meets a stale dataset.
+    fingerprint of the settings and one of the scans, so a change never meets a stale dataset.
 
     Args:
       config: A name from `BUILDER_CONFIGS`, the settings themselves, or a stored name.
       histogram: The descriptor to store in place of the panorama.
       progress: Told how preparing goes.
+      earlier: The dataset of a run that is being resumed. It is kept if no scan has changed.
       data_dir: TFDS's folder.
       version: As in TFDS.
       file_format: "array_record", which needs no TensorFlow, or "tfrecord".
+      max_examples_per_split: Makes a short dataset for trials, under a name of its own.
       **changes: Any field of `DataSettings`.
     """
 
     VERSION = tfds.core.Version("1.0.0")
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        cls.builder_configs = Configs({config.name: config for config in cls.BUILDER_CONFIGS})
+    RELEASE_NOTES: ClassVar = {"1.0.0": "The first format."}
 
     def __init__(
         self,
         *,
         config: str | DataSettings | tfds.core.BuilderConfig | None = None,
         histogram: Histogram | None = None,
-        progress: Progress = BARS,
+        progress: Progress | bool = True,
+        earlier: Description | None = None,
         data_dir: Any = None,
         version: Any = None,
         file_format: Any = None,
+        max_examples_per_split: int | None = None,
         **changes: Any,
     ) -> None:
         config = getattr(config, "name", config) or self.BUILDER_CONFIGS[0].name
         data_dir = data_dir or tfds.core.constants.get_default_data_dir()
         self.data_root = Path(data_dir).expanduser().absolute()
-        self._histogram, self._progress = histogram, progress
+        self.folder = self.data_root / self.name
+        self.histogram, self._limit = histogram, max_examples_per_split
+        self._progress = as_progress(progress)
         self._found: Found
-        if isinstance(config, str) and is_stored_name(config):
+        if isinstance(config, str) and prepared.is_stored_name(config):
             if changes:
                 raise InputError(f"{config} is stored data, whose {min(changes)} cannot change")
-            self._found, name = prepared_dataset(self.data_root / self.name, config), config
+            self._found, name = prepared.open_dataset(self.folder, config), config
         else:
             file_format = tfds.core.FileFormat.from_value(file_format or "array_record").value
             check_choice("file_format", file_format, ("array_record", "tfrecord"))
-            name = self._locate(self._settings(config, changes), file_format)
+            name = self._locate(self._settings(config, changes), file_format, earlier)
             config = self.settings
         arguments = {"data_dir": self.data_root, "version": version, "file_format": file_format}
+        own = {"config": config, "histogram": histogram, "max_examples_per_split": self._limit}
+        self._arguments, self._cached_info = arguments | own, None
         try:
-            super().__init__(config=tfds.core.BuilderConfig(name=name), **arguments)
+            super().__init__(config=name, **arguments)
         except (ParseError, json.JSONDecodeError) as error:
-            raise damaged(self.data_root / self.name / name) from error
-        self._original_state = {"config": config, "histogram": histogram, **arguments}
+            raise prepared.damaged(self.folder / name) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A loader's workers open the stored data, and list no files."""
+        stored = {"config": self.builder_config_name} if self.is_prepared() else {}
+        return functools.partial(type(self), **self._arguments | stored), ()
+
+    @tfds.core.utils.classproperty
+    @classmethod
+    def builder_configs(cls) -> dict[str, tfds.core.BuilderConfig]:
+        """The named configs, and those prepared: `tfds.load` reads array_record only through us."""
+        folder = Path(tfds.core.constants.get_default_data_dir()).expanduser() / cls.name
+        stored = (tfds.core.BuilderConfig(name=name) for name in prepared.stored_names(folder))
+        return {config.name: config for config in (*cls.BUILDER_CONFIGS, *stored)}
+
+    @classmethod
+    def get_builder_config(cls, name: str, version: Any = None) -> tfds.core.BuilderConfig:
+        """Any stored name is a config, also before it is prepared."""
+        return tfds.core.BuilderConfig(name=name)
 
     def _settings(self, config: str | DataSettings, changes: dict[str, Any]) -> DataSettings:
         if isinstance(config, str):
-            check_choice(f"the config of {self.name}", config, list(self.builder_configs))
+            names = [preset.name for preset in self.BUILDER_CONFIGS]
+            check_choice(f"the config of {self.name}", config, names)
             config = PRESETS[f"{self.name}/{config}"]
         settings = config.replace(**changes)
-        return settings.replace(shape=(), elevations=()) if self._histogram else settings
+        return settings.replace(shape=(), elevations=()) if self.histogram else settings
 
-    def _locate(self, settings: DataSettings, file_format: str) -> str:
+    def _locate(self, settings: DataSettings, file_format: str, earlier: Description | None) -> str:
         """Finds the scans, or a dataset made of them, and returns its stored name."""
-        histogram = self._histogram
-        recipe = {k: v for k, v in settings.changes().items() if k not in (*LOCATION, "channels")}
-        kind = histogram.name if histogram else "x".join(map(str, settings.shape)) or "native"
-        prefix = f"{kind}_{fingerprint([recipe, histogram and histogram.channels, file_format])}"
-        self.settings, self._found = self._find(settings, prefix)
-        if isinstance(found := self._found, Source):
-            scans = [found.identity, found.simulated, settings.view().to_dict()]
-            return f"{prefix}_{fingerprint(scans)}"
-        return found.name.partition("/")[2] if found else prefix
+        prefix = prepared.name_prefix(settings, self.histogram, file_format, self._limit)
+        self.settings, found = self._find(settings, prefix)
+        if earlier and not earlier.name.startswith(f"{self.name}/{prefix}_"):
+            earlier = None
+        view = settings.view().to_dict()
+        if earlier and prepared.can_resume(self.folder, earlier, found, view):
+            found = earlier
+        self._found = found
+        if isinstance(found, Source):
+            return prepared.name_for(self.folder, prefix, found, view, earlier, self._progress)
+        return found.config if found else prefix
 
     @abc.abstractmethod
     def _find(self, settings: DataSettings, prefix: str) -> tuple[DataSettings, Found]:
         """The settings with their location filled in, and the scans or a dataset made of them."""
-
-    def _become(self, **changes: Any) -> None:
-        """Starts again with other arguments, as the files and the format decide the folder."""
-        arguments = {**self._original_state, "progress": self._progress, **changes}
-        self.__dict__ = {}
-        ScanBuilder.__init__(self, **arguments)
 
     @property
     def dataset_name(self) -> str:
@@ -135,7 +146,7 @@ class ScanBuilder(FileReaderBuilder):
     @property
     def about(self) -> Description:
         """What the prepared dataset holds."""
-        return prepared_dataset(self.data_root / self.name, self.builder_config_name)
+        return prepared.open_dataset(self.folder, self.builder_config_name)
 
     @property
     def source(self) -> Source | Description:
@@ -143,120 +154,92 @@ class ScanBuilder(FileReaderBuilder):
         assert self._found is not None
         return self._found
 
-    @functools.cached_property
+    @property
     def info(self) -> tfds.core.DatasetInfo:
-        """As in TFDS, whose cache would outlive `_become`, and the builder itself."""
-        return self._info()
+        """As in TFDS, whose cache would not follow a change of the stored name."""
+        self._cached_info = self._cached_info or self._info()
+        return self._cached_info
 
     def is_prepared(self) -> bool:
         """As in TFDS, which warns of a folder that is not there yet."""
         return Path(self.data_dir).is_dir() and super().is_prepared()
 
-    def _create_builder_config(self, builder_config: Any, version: Any) -> Any:
-        return builder_config  # TFDS would warn that it is none of the named ones.
+    def download_and_prepare(
+        self, *, download_config: Any = None, file_format: Any = None, **_: Any
+    ) -> None:
+        """Prepares the dataset unless that is done. Of several processes, one does the work.
+
+        TFDS's own method would go online, print, and store a short dataset as if it were whole.
+        """
+        config = download_config or tfds.download.DownloadConfig()
+        changes = {
+            "file_format": file_format,
+            "max_examples_per_split": config.max_examples_per_split,
+            "path": config.manual_dir and self._path_in(Path(config.manual_dir)),
+        }
+        if changes := {key: value for key, value in changes.items() if value is not None}:
+            # They decide the stored name, and with it the folder.
+            ScanBuilder.__init__(self, **self._arguments | changes, progress=self._progress)
+        if isinstance(self.source, Source) and self.source.passed_over:
+            self._progress.note(self.source.passed_over)
+        if config.download_mode.overwrite_dataset or not self.is_prepared():
+            self._download_and_prepare(None, config)
+        if not self.info.initialized:
+            self.info.read_from_directory(self.data_dir)
+
+    def _path_in(self, manual_dir: Path) -> Path:
+        return manual_dir / self.name if (manual_dir / self.name).is_dir() else manual_dir
+
+    # TFDS's three hooks for subclasses.
 
     def _info(self) -> tfds.core.DatasetInfo:
-        folder = Path(inspect.getfile(type(self))).parent
-        content = None  # TFDS then reads the stored features.
+        features = None  # TFDS then reads the stored ones.
         if not isinstance(self._found, Description):
-            categories = (self._found or self.settings).categories
-            content = features(categories, self.settings.shape, self._histogram is not None)
+            fields = schema(self.settings.view(), self.histogram is not None)
+            features = {
+                name: tfds.features.Tensor(shape=shape, dtype=dtype, encoding="bytes")
+                if shape
+                else dtype
+                for name, (dtype, shape) in fields.items()
+            }
+            names = list((self._found or self.settings).categories)
+            features.update(label=tfds.features.ClassLabel(names=names))
+            features.update(source=tfds.features.Text())
         return _OfflineInfo(
             builder=self,
-            description=(folder / "README.md").read_text("utf-8"),
-            citation=(folder.parent / "CITATIONS.bib").read_text("utf-8"),
-            features=content,
+            description=Path(__file__)
+            .with_name(self.name)
+            .joinpath("README.md")
+            .read_text("utf-8"),
+            citation=Path(__file__).with_name("CITATIONS.bib").read_text("utf-8"),
+            features=features and tfds.features.FeaturesDict(features),
             supervised_keys=("depth", "label"),
             disable_shuffling=True,
             metadata=tfds.core.MetadataDict(),
         )
 
-    def download_and_prepare(
-        self, *, download_config: Any = None, file_format: Any = None, **kwargs: Any
-    ) -> None:
-        """Prepares the dataset unless that is done. Of several processes, one does the work."""
-        if file_format:
-            self._become(file_format=file_format)
-        config = download_config or tfds.download.DownloadConfig()
-        again, folder = config.download_mode.overwrite_dataset, Path(self.data_dir)
-        if isinstance(self.source, Description) and again:
+    def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
+        if not isinstance(source := self.source, Source):
             raise InputError(f"{self.dataset_name}: cannot be prepared again without its files")
+        again, folder = download_config.download_mode.overwrite_dataset, Path(self.data_dir)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(folder.parent / ".lock")
         try:
-            if again or not self.is_prepared():
-                offline = dataclasses.replace(config, try_download_gcs=False)
-                with self._lock(folder.parent):
-                    for interrupted in folder.parent.glob("incomplete*"):
-                        shutil.rmtree(interrupted)
-                    super().download_and_prepare(download_config=offline, **kwargs)
-        finally:
-            name_default(self.data_root / self.name)
-        if not self.info.initialized:
-            self.info.read_from_directory(folder)
-
-    def _lock(self, folder: Path) -> filelock.AcquireReturnProxy:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / ".lock")
-        try:
-            return lock.acquire(blocking=False)
+            held = lock.acquire(blocking=False)
         except filelock.Timeout:
             self._progress.note(f"Waiting for another process to prepare {self.dataset_name}")
-            return lock.acquire()
-
-    def _log_download_bytes(self) -> None:
-        self._progress.note(f"Preparing {self.dataset_name} in {self.data_root}")
-
-    def _log_download_done(self) -> None:
-        """TFDS would print."""
-
-    def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
-        source, settings = self.source, self.settings
-        assert isinstance(source, Source)
-        view = settle_view(settings.view(), source, settings.check)
-        # With data.rays, simulated scans have fewer beams than the sensor that they stand for.
-        projection = dataclasses.replace(view, adapt=settings.dataset == "mpo_sim")
-        encoder = Encoder(projection, self._histogram, settings.check)
-        tallies = self._write(source, encoder, download_config)
-        about = Description(
-            name=self.dataset_name,
-            categories=source.categories,
-            sets=tuple(
-                dataclasses.replace(s, scans=tallies[i].scans) for i, s in enumerate(source.sets)
-            ),
-            view=view.to_dict(),
-            simulated=source.simulated,
-            drives=settings.drives,
-            location={key: getattr(settings, key) for key in LOCATION},
-            skipped=sum(tally.skipped for tally in tallies.values()),
-        )
-        self.info.metadata.update(about.to_dict())
-
-    def _write(self, source: Source, encoder: Encoder, config: Any) -> dict[int, Tally]:
-        """Writes the shards, and records the splits."""
-        splits = {
-            split_name(split): [i for i, s in enumerate(source.sets) if s.split == split]
-            for split in range(fold_count(source.sets))
-        }
-        paths: dict[int, Path] = {}
-        for name, indices in splits.items():
-            files = self._get_filename_template(name).sharded_filepaths(len(indices))
-            paths.update(zip(indices, map(Path, files), strict=True))
-        writer = ShardWriter(source, encoder, self.info.features, self.info.file_format)
-        if config.beam_runner or config.beam_options:
-            tallies = write_with_beam(writer, paths, config)
-        else:
-            with self._progress.task("preparing", source.size, "scan") as advance:
-                tallies = writer.write_all(paths, advance)
-        infos = [
-            tfds.core.SplitInfo(
-                name=name,
-                shard_lengths=[tallies[index].scans for index in indices],
-                num_bytes=sum(paths[index].stat().st_size for index in indices),
-                filename_template=self._get_filename_template(name),
-            )
-            for name, indices in splits.items()
-        ]
-        self.info.set_splits(tfds.core.SplitDict(infos))
-        return tallies
+            held = lock.acquire()
+        with held:
+            if folder.exists() and not again:
+                return
+            for interrupted in folder.parent.glob("incomplete*"):
+                shutil.rmtree(interrupted)
+            self._progress.note(f"Preparing {self.dataset_name} in {self.data_root}")
+            with tfds.core.utils.incomplete_dir(folder, overwrite=again) as partial:
+                what = source, self.settings, self.histogram, self._limit
+                write_dataset(self.info, Path(partial), *what, download_config, self._progress)
+        self.info.update_data_dir(self.data_dir)
+        prepared.name_default(self.folder)
 
     def _as_dataset(self, split: Any, **options: Any) -> Any:
         if self.info.file_format != tfds.core.FileFormat.ARRAY_RECORD:

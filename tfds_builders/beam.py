@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import tensorflow_datasets as tfds
@@ -12,7 +12,8 @@ from mpo_jax.data.encoding import Tally
 from mpo_jax.errors import InputError
 from mpo_jax.extras import require
 from mpo_jax.storage import read_json, replacing, write_json
-from tfds_builders.shards import ShardWriter
+
+Write = Callable[[int, Path], Tally]
 
 
 def beam_config(options: str) -> tfds.download.DownloadConfig:
@@ -31,41 +32,45 @@ def beam_config(options: str) -> tfds.download.DownloadConfig:
 
 
 def write_with_beam(
-    writer: ShardWriter, paths: Mapping[int, Path], config: tfds.download.DownloadConfig
-) -> dict[int, Tally]:
-    """As `ShardWriter.write_all`, with a set as the unit of work."""
+    write: Write, paths: Sequence[Path], config: tfds.download.DownloadConfig
+) -> list[Tally]:
+    """Calls `write` with each set's index and file, a set to a task."""
     beam = require("apache_beam", "beam")
     settings = beam.options.pipeline_options
     options = config.beam_options or settings.PipelineOptions([])
-    # Beam's default runner would download a program.
-    runner = config.beam_runner or options.view_as(settings.StandardOptions).runner or _local()
+    runner = config.beam_runner or options.view_as(settings.StandardOptions).runner or "Direct"
+    kind = (runner if isinstance(runner, str) else type(runner).__name__).lower()
+    if "direct" in kind:  # It would download Prism, and start that.
+        runner = require("apache_beam.runners.portability.fn_api_runner", "beam").FnApiRunner()
+    mode = options.view_as(settings.DirectOptions).direct_running_mode
+    if "prism" in kind or mode != "in_memory":
+        raise InputError(
+            f"Beam's {'PrismRunner' if 'prism' in kind else mode} listens on every network "
+            "interface, with no password; leave --beam out, which uses every core too"
+        )
     try:
         with beam.Pipeline(runner, options) as pipeline:
-            shards = pipeline | beam.Create([(index, str(path)) for index, path in paths.items()])
-            _ = shards | beam.MapTuple(lambda index, path: _write(writer, index, Path(path)))
+            shards = pipeline | beam.Create(list(enumerate(map(str, paths))))
+            _ = shards | beam.MapTuple(lambda index, path: _write(write, index, Path(path)))
     except RuntimeError as error:  # It holds a worker's whole traceback, which ends in the cause.
         cause = str(error).strip().rpartition("\n")[2]
         raise ChildProcessError(f"a Beam worker failed: {cause}") from error
-    tallies = {}
-    for index, path in paths.items():
+    tallies = []
+    for path in paths:
         receipt = read_json(_receipt(path), 1)
         _receipt(path).unlink()
         if "error" in receipt:
             raise (InputError if receipt["is_input"] else OSError)(receipt["error"])
-        tallies[index] = Tally(**receipt["tally"])
+        tallies.append(Tally(**receipt["tally"]))
     return tallies
 
 
-def _local() -> object:
-    return require("apache_beam.runners.portability.fn_api_runner", "beam").FnApiRunner()
-
-
-def _write(writer: ShardWriter, index: int, path: Path) -> None:
+def _write(write: Write, index: int, path: Path) -> None:
     """Leaves a receipt, since a runner returns no results and buries errors in its own logs."""
     outcome: dict[str, object]
     try:
         with replacing(path) as partial:  # A runner may start one shard twice.
-            outcome = {"tally": dataclasses.asdict(writer.write_one(index, partial))}
+            outcome = {"tally": dataclasses.asdict(write(index, partial))}
     except (InputError, OSError) as error:
         outcome = {"error": str(error), "is_input": isinstance(error, InputError)}
     write_json(_receipt(path), {"format": 1, **outcome})

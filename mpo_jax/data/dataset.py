@@ -26,6 +26,8 @@ class Description:
       drives: Whether the scans of a set follow each other in time.
       location: The settings that say where the files were.
       skipped: How many sweeps of recordings were unfit and left out.
+      outline: A fingerprint of the files' sets and sizes; empty if unknown or without files.
+      content: A fingerprint of the scans as they were read.
     """
 
     name: str
@@ -36,6 +38,13 @@ class Description:
     drives: bool
     location: dict[str, str]
     skipped: int = 0
+    outline: str = ""
+    content: str = ""
+
+    @property
+    def config(self) -> str:
+        """Its stored name, without the builder's."""
+        return self.name.partition("/")[2]
 
     @property
     def mpo(self) -> str | None:

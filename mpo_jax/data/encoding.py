@@ -2,31 +2,53 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 
+from mpo_jax.data.dataset import Description
+from mpo_jax.data.digests import Digest, add_digests, digest, outline
 from mpo_jax.data.examples import Histogram, histogram_example, panorama_example
+from mpo_jax.data.settings import LOCATION, DataSettings
 from mpo_jax.data.source import Job, Source
 from mpo_jax.errors import InputError
-from mpo_jax.geometry.fitness import UnfitScan, check_sweep
-from mpo_jax.geometry.projection import to_panorama
-from mpo_jax.geometry.view import View, common_view
+from mpo_jax.geometry.errors import UnfitScan
+from mpo_jax.geometry.projection import common_view, to_panorama
+from mpo_jax.geometry.view import View
+from mpo_jax.scans.intensity import scan_scale, settle_scale
 from mpo_jax.scans.scan import Scan
+from mpo_jax.storage import fingerprint
 
 Example = dict[str, Any]
 
 _SETS_SURVEYED = 64
+_SURVEY_BYTES = 30 << 20
 
 
-def settle_view(view: View, source: Source, check: bool) -> View:
-    """Gives scans from unnamed sensors one angular grid and one range scale."""
-    if view.sensor or (view.elevations and view.max_range):
+def settle_view(source: Source, settings: DataSettings) -> View:
+    """Gives all scans one intensity scale and, from unnamed sensors, one grid and range scale."""
+    view = settings.view()
+    needs_grid = not (view.sensor or (view.elevations and view.max_range))
+    if not (needs_grid or source.outline):  # The simulator's intensities are on a known scale.
         return view
-    step = -(-len(source.sets) // _SETS_SURVEYED)
-    firsts = (_first_fit(source, index, view, check) for index in range(0, len(source.sets), step))
-    return common_view(view, firsts)
+    # Parsing a survey scan takes a second, and one has intensities enough.
+    most = 1 if source.largest > _SURVEY_BYTES and not needs_grid else _SETS_SURVEYED
+    step = -(-len(source.sets) // most)
+    kept = []
+
+    def sample() -> Iterator[Scan]:
+        for index in range(0, len(source.sets), step):
+            scan = _first_fit(source, index, view, settings.check)
+            # Only its scale is kept: 64 survey scans would fill the memory.
+            if not scan.intensity_limits:
+                kept.append(Scan(scan.xyz[:0].copy(), recording_scale=scan_scale(scan)))
+            yield scan
+
+    scans = sample()
+    settled = common_view(view, scans) if needs_grid else view
+    collections.deque(scans, maxlen=0)  # Reads those that the grid did not need.
+    return dataclasses.replace(settled, intensity_scale=settle_scale(kept))
 
 
 def _first_fit(source: Source, index: int, view: View, check: bool) -> Scan:
@@ -35,7 +57,7 @@ def _first_fit(source: Source, index: int, view: View, check: bool) -> Scan:
         for scan in job.scans():
             try:
                 if check:
-                    check_sweep(scan, view.mount)
+                    to_panorama(scan, view, check=True)
                 return scan
             except UnfitScan as error:
                 if not job.is_sweep:
@@ -55,11 +77,13 @@ class Encoded(NamedTuple):
     Attributes:
       drive: The job's.
       examples: One for each scan, still without its label and place.
+      digests: One for each scan that was read from a file.
       unfit: Why the job's sweep was left out, if it was.
     """
 
     drive: int
     examples: list[Example]
+    digests: list[Digest]
     unfit: str = ""
 
 
@@ -68,37 +92,44 @@ class Encoder:
     """Makes the examples of a job. It holds only settings, so it is cheap to send to a worker.
 
     Attributes:
-      view: The projection.
+      settings: The dataset's.
+      view: The settled projection.
       histogram: The descriptor to store in place of the panorama, if any.
-      check: Whether to refuse a scan that is not one upright, full turn.
     """
 
+    settings: DataSettings
     view: View
     histogram: Histogram | None
-    check: bool
 
     def __call__(self, job: Job) -> Encoded:
+        examples, digests = [], []
         try:
             # One scan is too little work for an accelerator, and any machine has a CPU.
             with jax.default_device("cpu"):
-                return Encoded(job.drive, [self._example(scan) for scan in job.scans()])
+                for scan in job.scans():
+                    if self.settings.dataset != "mpo_sim":
+                        digests.append(digest(scan))
+                    examples.append(self._example(scan))
         except UnfitScan as error:
             if not job.is_sweep:
                 raise
-            return Encoded(job.drive, [], str(error))
+            return Encoded(job.drive, [], digests, str(error))
+        return Encoded(job.drive, examples, digests)
 
     def keyed(self, work: tuple[int, Job]) -> tuple[int, Encoded]:
         """The same for a job that travels with the index of its set."""
         return work[0], self(work[1])
 
     def _example(self, scan: Scan) -> Example:
-        if self.check:
-            check_sweep(scan, self.view.mount)
-        pano = to_panorama(scan, self.view)
+        view = self.view
+        if self.settings.dataset == "mpo_sim":
+            # With data.rays, simulated scans have fewer beams than the sensor that they stand for.
+            view = dataclasses.replace(view, adapt=True)
+        pano = to_panorama(scan, view, check=self.settings.check)
         if not pano.mask.any():
             raise UnfitScan(f"{scan.source}: has no return within the field of view and the range")
         if self.histogram is None:
-            example = panorama_example(pano)
+            example = panorama_example(pano, view)
         else:
             example = histogram_example(pano, self.histogram.counts(pano, scan.source))
         return {**example, "source": scan.source.encode(errors="backslashreplace").decode()}
@@ -106,20 +137,31 @@ class Encoder:
 
 @dataclasses.dataclass
 class Tally:
-    """How many scans of a set were stored, and how many of its sweeps were left out."""
+    """What has been stored of a set.
+
+    Attributes:
+      scans: How many.
+      skipped: How many of its sweeps were left out.
+      content: The fingerprint of all that was read.
+      sources: Each stored scan's source, by `Digest.points`.
+    """
 
     scans: int = 0
     skipped: int = 0
+    content: int = 0
+    sources: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
-def labelled(
+def set_examples(
     source: Source, index: int, results: Iterable[Encoded], tally: Tally
 ) -> Iterator[Example]:
     """The examples of a set from the results of its jobs, which are counted in `tally`."""
     scan_set, cause = source.sets[index], ""
     positions: collections.Counter[int] = collections.Counter()
-    for drive, examples, unfit in results:
+    for drive, examples, digests, unfit in results:
         tally.skipped += bool(unfit)
+        tally.content = add_digests(tally.content, digests)
+        tally.sources |= {d.points: e["source"] for d, e in zip(digests, examples, strict=False)}
         cause = unfit or cause
         for example in examples:
             place = {"set": scan_set.split, "drive": drive, "position": positions[drive]}
@@ -128,3 +170,30 @@ def labelled(
             yield {**example, "label": scan_set.category, **place}
     if not tally.scans:
         raise _empty_set(source, index, cause)
+
+
+def describe_dataset(
+    name: str, source: Source, encoder: Encoder, tallies: Sequence[Tally]
+) -> Description:
+    """What has been stored. A scan that two sets hold, also as a copy, is refused."""
+    seen: dict[str, str] = {}
+    for tally in tallies:
+        if copy := next((points for points in tally.sources if points in seen), None):
+            raise InputError(
+                f"{tally.sources[copy]}: is a copy of {seen[copy]} in another set, so it could be "
+                "both trained on and tested; keep one"
+            )
+        seen |= tally.sources
+    settings, counted = encoder.settings, zip(source.sets, tallies, strict=True)
+    return Description(
+        name=name,
+        categories=source.categories,
+        sets=tuple(dataclasses.replace(s, scans=tally.scans) for s, tally in counted),
+        view=encoder.view.to_dict(),
+        simulated=source.simulated,
+        drives=settings.drives,
+        location={key: getattr(settings, key) for key in LOCATION},
+        skipped=sum(tally.skipped for tally in tallies),
+        outline=outline(source, settings.view().to_dict()),
+        content=fingerprint([tally.content for tally in tallies]),
+    )

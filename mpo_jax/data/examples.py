@@ -1,14 +1,17 @@
-"""What a dataset stores of a scan, and what a model reads of a panorama."""
+"""The one definition of an example: what a dataset stores of a scan, and what a model reads."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from mpo_jax.descriptors.describe import describe
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.panorama import Panorama
+
+if TYPE_CHECKING:
+    from mpo_jax.geometry.view import View
 
 THUMBNAIL_SHAPE = (32, 96)
 
@@ -28,16 +31,57 @@ class Histogram:
             raise InputError(f"{source}: {error}") from error
 
 
-def panorama_example(pano: Panorama) -> dict[str, Any]:
-    """The images of a TFDS example."""
-    has_reflectance = pano.reflectance is not None
-    return {
-        "depth": pano.depth,
-        "reflectance": pano.reflectance if has_reflectance else np.zeros_like(pano.depth),
-        "has_reflectance": has_reflectance,
-        "mask": pano.mask,
-        "observed": np.ones_like(pano.mask) if pano.observed is None else pano.observed,
+class Field(NamedTuple):
+    """A feature's type, and its shape if it is an array. None is a length that varies."""
+
+    dtype: type
+    shape: tuple[int | None, ...] = ()
+
+
+def schema(view: "View", histogram: bool) -> dict[str, Field]:
+    """The features of an example.
+
+    An image that is listed here is stored from, and read back into, the `Panorama` attribute of
+    the same name. Nothing else needs to know of it.
+    """
+    grid = view.shape or (None, None)
+    images = {
+        "depth": Field(np.float32, grid),
+        "reflectance": Field(np.float32, grid),
+        "has_reflectance": Field(np.bool_),
+        "mask": Field(np.bool_, grid),
+        "observed": Field(np.bool_, grid),
     }
+    counts = {
+        "bin_gaps": Field(np.uint32, (None,)),
+        "counts": Field(np.uint32, (None,)),
+        "depth": Field(np.float32, THUMBNAIL_SHAPE),
+    }
+    numbers = dict.fromkeys(("label", "set", "drive", "position"), Field(np.int32))
+    return {**(counts if histogram else images), **numbers, "source": Field(str)}
+
+
+def panorama_example(pano: Panorama, view: "View") -> dict[str, Any]:
+    """The images of an example."""
+    example = {name: getattr(pano, name) for name in schema(view, False) if hasattr(pano, name)}
+    if pano.reflectance is None:
+        example["reflectance"] = np.zeros_like(pano.depth)
+    if pano.observed is None:
+        example["observed"] = np.ones_like(pano.mask)
+    return {**example, "has_reflectance": pano.reflectance is not None}
+
+
+def example_panorama(example: Mapping[str, Any]) -> Panorama:
+    """The panorama in a TFDS example. Its range scale and rows are those of the dataset's view."""
+    if "counts" in example:
+        raise InputError("this example holds a descriptor's histogram, and no panorama")
+    if missing := [name for name in ("depth", "mask", "has_reflectance") if name not in example]:
+        raise InputError(f"this is no example of a prepared dataset: it has no {missing[0]}")
+    names = (field.name for field in dataclasses.fields(Panorama))
+    images: dict[str, Any] = {name: np.asarray(example[name]) for name in names if name in example}
+    if images["depth"].ndim != 2:
+        raise InputError("this is a batch of examples; give them one by one")
+    return Panorama(**images if example["has_reflectance"] else images | {"reflectance": None})
 
 
 def histogram_example(pano: Panorama, counts: np.ndarray) -> dict[str, Any]:

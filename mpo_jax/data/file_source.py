@@ -13,14 +13,13 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from mpo_jax.categories import SIMULATED_MARK, UNFINISHED_MARK
-from mpo_jax.data.labelled import list_scans
+from mpo_jax.data.labelled import any_simulated, list_scans
 from mpo_jax.data.listing import Entry
 from mpo_jax.data.sets import MAX_SETS, ScanSet, assign_splits
 from mpo_jax.data.settings import DataSettings
 from mpo_jax.data.source import Job, Source
 from mpo_jax.errors import InputError
-from mpo_jax.scans.files import companions, is_recording, natural_key
+from mpo_jax.scans.files import companions, describe_passed_over, is_recording, natural_key
 from mpo_jax.scans.read import read_scans
 from mpo_jax.storage import fingerprint, read_ahead
 
@@ -44,7 +43,8 @@ class _Use(NamedTuple):
 
 def file_source(settings: DataSettings) -> Source:
     """Lists the files that `path` or `manifest` gives, without reading a scan."""
-    uses = _uses(settings)
+    labelled = list_scans(settings)
+    uses = [_use(entry, (entry.category, entry.set)) for entry in labelled.entries]
     members = _grouped(uses, lambda use: use.key)
     if len(members) > MAX_SETS:
         raise InputError(
@@ -70,12 +70,10 @@ def file_source(settings: DataSettings) -> Source:
         size=size if len(sizes) == len(uses) else None,
         largest=max(sizes, default=0),
         identity=fingerprint([groups, [_identity(use) for key in keys for use in members[key]]]),
-        simulated=_any_simulated({use.folder for use in uses}),
+        simulated=any_simulated({use.folder for use in uses}),
+        outline=fingerprint([groups, [_outline(use) for key in keys for use in members[key]]]),
+        passed_over=describe_passed_over(labelled.passed_over),
     )
-
-
-def _uses(settings: DataSettings) -> list[_Use]:
-    return [_use(entry, (entry.category, entry.set)) for entry in list_scans(settings).entries]
 
 
 def _use(entry: Entry, key: Key) -> _Use:
@@ -157,13 +155,14 @@ def _refuse_overlap(uses: list[_Use]) -> None:
 
 
 def _jobs(files: list[Entry], recordings: list[Entry], settings: DataSettings) -> Iterator[Job]:
+    options = settings.read_options().keywords()
     for entry in files[:: settings.stride]:
         read_ahead(entry.path)  # Jobs are drawn some time before a worker is free for them.
-        yield Job(functools.partial(read_scans, entry.path))
+        yield Job(functools.partial(read_scans, entry.path, **options))
     for drive, entry in enumerate(recordings, 1):
-        topic = entry.topic or settings.topic or None
-        sweeps = read_scans(entry.path, topic=topic, start=entry.start, end=entry.end)
-        for sweep in itertools.islice(sweeps, 0, None, settings.stride):
+        own = options | {"topic": entry.topic} if entry.topic else options
+        stretch = {"start": entry.start, "end": entry.end, "stride": settings.stride}
+        for sweep in read_scans(entry.path, **stretch, **own):
             yield Job(functools.partial(list, [sweep]), drive, is_sweep=True)
 
 
@@ -174,14 +173,9 @@ def _identity(use: _Use) -> tuple[object, ...]:
     return str(entry.path), use.key, entry.start, entry.end, entry.topic, (*filter(None, versions),)
 
 
+def _outline(use: _Use) -> tuple[object, ...]:
+    return use.key, use.entry.start, use.entry.end, use.entry.topic, use.version and use.version[0]
+
+
 def _in_depth_folder(path: Path) -> bool:
     return path.parts[-2].lower() == "depth"
-
-
-def _any_simulated(folders: Iterable[str]) -> bool:
-    above = {parent for folder in folders for parent in (Path(folder).resolve() / "_").parents}
-    marked = [folder for folder in above if (folder / SIMULATED_MARK).exists()]
-    for folder in marked:
-        if (folder / UNFINISHED_MARK).exists():
-            raise InputError(f"{folder}: `simulate` has not finished here; run it again")
-    return bool(marked)

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 
-from mpo_jax.categories import CATEGORIES, standard_category
+from mpo_jax.categories import CATEGORIES, SIMULATED_MARK, UNFINISHED_MARK, standard_category
 from mpo_jax.data.listing import Entry, is_mpo, list_folder
 from mpo_jax.data.manifest import read_manifest
 from mpo_jax.data.settings import DataSettings
@@ -20,16 +20,21 @@ class Labelled:
 
     Attributes:
       entries: The files and stretches, each set's in the order of driving.
-      passed_over: The files among them that are no scans.
+      passed_over: The files among them that are no scans, each with the reason.
     """
 
     entries: list[Entry]
-    passed_over: list[Path]
+    passed_over: dict[Path, str]
 
     @property
     def categories(self) -> tuple[str, ...]:
         """In natural order."""
         return tuple(sorted({entry.category for entry in self.entries}, key=natural_key))
+
+    @property
+    def simulated(self) -> bool:
+        """Whether any scan is simulated."""
+        return any_simulated({entry.path.resolve().parent for entry in self.entries})
 
     def sets(self) -> dict[tuple[str, str], list[Entry]]:
         """The entries of each (category, set), in natural order."""
@@ -51,7 +56,9 @@ def list_labelled(path: StrPath, topic: str | None = None) -> Labelled:
         settings = DataSettings("mpo_sparse" if is_mpo(path) else "scan_folder", path=str(path))
     else:
         settings = DataSettings("scan_folder", manifest=str(path))
-    return list_scans(settings.replace(topic=topic or ""), need_sets=False)
+    found = list_scans(settings.replace(topic=topic or ""), need_sets=False)
+    entries = [dataclasses.replace(entry, topic=entry.topic or topic) for entry in found.entries]
+    return dataclasses.replace(found, entries=entries)
 
 
 def list_scans(settings: DataSettings, need_sets: bool = True) -> Labelled:
@@ -59,9 +66,9 @@ def list_scans(settings: DataSettings, need_sets: bool = True) -> Labelled:
     mpo, settings = settings.dataset != "scan_folder", settings.resolved()
     if settings.manifest:
         manifest = Path(settings.manifest)
-        entries = read_manifest(manifest, Path(settings.path or manifest.parent))
+        entries, others = read_manifest(manifest, Path(settings.path or manifest.parent))
     else:
-        entries = list_folder(Path(settings.path), settings.set_pattern, mpo, need_sets)
+        entries, others = list_folder(Path(settings.path), settings.set_pattern, mpo, need_sets)
     categories = _spellings((entry.category for entry in entries), str.casefold)
     sets = _spellings((entry.set for entry in entries), lambda name: (*natural_key(name)[0],))
     for name, spelt in categories.items() if mpo else ():
@@ -71,14 +78,11 @@ def list_scans(settings: DataSettings, need_sets: bool = True) -> Labelled:
                 f"({', '.join(CATEGORIES)}); for your own, use --config=folder"
             )
         categories[name] = standard
-    topic = settings.topic or None
-    return Labelled(
-        [
-            Entry(e.path, categories[e.category], sets[e.set], e.start, e.end, e.topic or topic)
-            for e in entries
-        ],
-        [],
-    )
+    for i, entry in enumerate(entries):
+        category, name = categories[entry.category], sets[entry.set]
+        if (category, name) != (entry.category, entry.set):
+            entries[i] = dataclasses.replace(entry, category=category, set=name)
+    return Labelled(entries, others)
 
 
 def _spellings(names: Iterable[str], meaning: Callable[[str], Hashable]) -> dict[str, str]:
@@ -90,3 +94,13 @@ def _spellings(names: Iterable[str], meaning: Callable[[str], Hashable]) -> dict
         text = " ".join(text.split()) or ascii(name)
         spellings[name] = usual.setdefault(meaning(unicodedata.normalize("NFKC", text)), text)
     return spellings
+
+
+def any_simulated(folders: Iterable[StrPath]) -> bool:
+    """Whether `simulate` wrote any of these folders, or one above it."""
+    above = {parent for folder in folders for parent in (Path(folder).resolve() / "_").parents}
+    marked = [folder for folder in above if (folder / SIMULATED_MARK).exists()]
+    for folder in marked:
+        if (folder / UNFINISHED_MARK).exists():
+            raise InputError(f"{folder}: `simulate` has not finished here; run it again")
+    return bool(marked)

@@ -8,7 +8,15 @@ from pathlib import Path
 
 from mpo_jax.categories import CATEGORIES, standard_category
 from mpo_jax.errors import InputError
-from mpo_jax.scans.files import MPO_NAME, find_scan_files, is_recording
+from mpo_jax.scans.files import (
+    DANGLING_LINK,
+    MPO_NAME,
+    RESULT,
+    SIDECAR,
+    describe_passed_over,
+    is_recording,
+    search_folder,
+)
 
 _CLASS = re.compile(r"(?<![a-z])class[_-]?0*([0-5])(?!\d)", re.IGNORECASE)
 _SET = re.compile(r"(?<![a-z])set[ _-]?(\d+)", re.IGNORECASE)
@@ -33,8 +41,10 @@ class Entry:
     topic: str | None = None
 
 
-def list_folder(root: Path, set_pattern: str, mpo: bool, need_sets: bool = True) -> list[Entry]:
-    """The scans under `root`, in natural order.
+def list_folder(
+    root: Path, set_pattern: str, mpo: bool, need_sets: bool = True
+) -> tuple[list[Entry], dict[Path, str]]:
+    """The scans under `root` in natural order, and why each other file was passed over.
 
     Args:
       root: Holds `<category>/<set>/<scans>`, or one of MPO's layouts.
@@ -46,12 +56,14 @@ def list_folder(root: Path, set_pattern: str, mpo: bool, need_sets: bool = True)
     if not root.is_dir():
         raise NoScans(f"{root}: data.path is not a folder")
     entries, layouts, skip = [], {}, len(root.parts)
-    for path in find_scan_files(root):
+    scans, passed_over = search_folder(root)
+    for path in scans:
         parts = path.parts[skip:]
         category, folders = _mpo_category(path, parts) if mpo else _own_category(path, parts)
         if category is None:
             if path.suffix.lower() in (".txt", ".csv", ".tsv"):
-                continue  # A list or a note beside the data.
+                passed_over[path] = SIDECAR  # A list or a note beside the data.
+                continue
             layout = "Coast/, Forest/, ... or class0_* to class5_*" if mpo else "<category>/<set>/"
             raise InputError(
                 f"{path}: its name gives no category; lay the scans out as {layout}, "
@@ -70,13 +82,46 @@ def list_folder(root: Path, set_pattern: str, mpo: bool, need_sets: bool = True)
             )
         entries.append(Entry(path, category, sys.intern(name or category)))
     if not entries:
-        raise NoScans(f"{root}: holds no scan files")
+        raise NoScans(f"{root}: holds no scan files. {describe_passed_over(passed_over)}".strip())
     if len(layouts) > 1:
         raise InputError(
             f"{root}: holds both downloaded and converted scans, such as {layouts[False]} and "
             f"{layouts[True]}, which would count twice; give a folder with one kind"
         )
-    return entries
+    refuse_dangling(passed_over)
+    _refuse_empty_category(root, entries, passed_over, mpo)
+    return entries, passed_over
+
+
+def refuse_dangling(passed_over: dict[Path, str]) -> None:
+    """A link whose target is gone may have been a scan, a set or a whole category."""
+    for path, reason in passed_over.items():
+        if reason == DANGLING_LINK:
+            raise InputError(
+                f"{path}: is a link to {path.readlink()}, which does not exist; mend or remove it"
+            )
+
+
+def _refuse_empty_category(
+    root: Path, entries: list[Entry], passed_over: dict[Path, str], mpo: bool
+) -> None:
+    skip = len(root.parts)
+    filled = {entry.path.parts[skip:-1] for entry in entries}
+    if mpo:  # Its categories' folders lie side by side, at any depth.
+        above = {own[:i] for own in filled for i, name in enumerate(own) if _standard(name)}
+    else:
+        above = {()}
+    for parts in sorted(above):
+        names = {own[len(parts)] for own in filled if own[: len(parts)] == parts and own != parts}
+        for folder in sorted(root.joinpath(*parts).glob("[!.]*/")):
+            if folder.name in names or (mpo and not _standard(folder.name)):
+                continue
+            inside = {p: why for p, why in passed_over.items() if p.is_relative_to(folder)}
+            if set(inside.values()) != {RESULT}:  # Run folders are no category.
+                raise InputError(
+                    f"{folder}: this category's folder has no scans; fill it or move it away. "
+                    f"{describe_passed_over(inside)}".strip()
+                )
 
 
 def holds_mpo(folder: Path) -> bool:

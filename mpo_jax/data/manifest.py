@@ -2,28 +2,36 @@
 
 import csv
 import io
+import itertools
 import math
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from mpo_jax.data.listing import Entry, NoScans
+from mpo_jax.data.listing import Entry, NoScans, refuse_dangling
 from mpo_jax.errors import InputError
-from mpo_jax.scans.files import find_scan_files, is_recording
+from mpo_jax.scans.files import is_recording, search_folder
 
 MAX_BYTES = 256 << 20
 _REQUIRED = ("path", "category", "set")
 _COLUMNS = (*_REQUIRED, "start", "end", "topic")
+# Such as "start_time", "Start (s)" and "stop". With any other unit it is no column of ours.
+_IN_SECONDS = re.compile(r"(start|begin|end|stop)[ _-]?(time)?[ _-]?[(\[]?(s|secs?|seconds)?[)\]]?")
+_LIKE_A_STRETCH = re.compile(r"start|begin|from|end|stop|until|^to\b|duration|length")
 
 
-def read_manifest(manifest: Path, root: Path) -> list[Entry]:
-    """The entries in the manifest's order. Paths are relative to `root`, and may be folders."""
+def read_manifest(manifest: Path, root: Path) -> tuple[list[Entry], dict[Path, str]]:
+    """The entries in the manifest's order, and the files in its folders that were passed over.
+
+    Paths are relative to `root`.
+    """
     entries: list[Entry] = []
+    passed_over: dict[Path, str] = {}
     missing = ""
     for line, row in _rows(manifest):
         try:
-            entries += (entry for entry in _entries(row, root) if entry.path != manifest)
+            entries += (e for e in _entries(row, root, passed_over) if e.path != manifest)
         except NoScans as error:
             missing = missing or f"{manifest}, line {line}: {error}"
         except InputError as error:
@@ -34,7 +42,9 @@ def read_manifest(manifest: Path, root: Path) -> list[Entry]:
         raise NoScans(missing)
     if not entries:
         raise InputError(f"{manifest}: lists no scans")
-    return entries
+    passed_over.pop(manifest, None)
+    refuse_dangling(passed_over)
+    return entries, passed_over
 
 
 def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
@@ -54,8 +64,8 @@ def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
             if any(cells[len(header) :]):
                 raise InputError(f"{manifest}, line {line}: has more cells than the header")
             is_remark = cells and cells[0].startswith("#") and not any(cells[1:])
-            if any(cells) and not is_remark and [cell.casefold() for cell in cells] != header:
-                yield line, dict(zip(header, cells, strict=False))
+            if any(cells) and not is_remark and [*map(_column, cells)] != header:
+                yield line, dict(itertools.zip_longest(header, cells[: len(header)], fillvalue=""))
     except csv.Error as error:
         raise InputError(f"{manifest}, line {first + reader.line_num}: {error}") from error
 
@@ -65,7 +75,7 @@ def _find_header(manifest: Path, lines: list[str]) -> tuple[int, str, list[str]]
     for number, line in enumerate(lines[:100], 1):
         for separator in ",;\t| ":
             cells = next(csv.reader([line[:4096]], delimiter=separator, skipinitialspace=True), [])
-            header = [cell.strip(" #").casefold() for cell in cells]
+            header = [_column(cell) for cell in cells]
             if set(_REQUIRED) <= set(header) and (separator != " " or set(header) <= {*_COLUMNS}):
                 if twice := [name for name in _COLUMNS if header.count(name) > 1]:
                     raise InputError(f"{manifest}: has two columns named {twice[0]}")
@@ -73,7 +83,29 @@ def _find_header(manifest: Path, lines: list[str]) -> tuple[int, str, list[str]]
     raise InputError(f"{manifest}: has no header with the columns {', '.join(_REQUIRED)}")
 
 
-def _entries(row: dict[str, str], root: Path) -> list[Entry]:
+def _column(cell: str) -> str:
+    name = cell.strip(" #").casefold()
+    if match := _IN_SECONDS.fullmatch(name):
+        return "start" if match[1] in ("start", "begin") else "end"
+    return name
+
+
+def _refuse_ignored(row: dict[str, str], path: Path) -> None:
+    """Ignoring a column that was meant to narrow a recording would label all of it."""
+    for name, cell in row.items():
+        if name in _COLUMNS or not cell:
+            continue
+        if "topic" in name and "topic" not in row:
+            raise InputError(f"the column '{name}' is not read; if it is the topic, name it topic")
+        is_time = _LIKE_A_STRETCH.search(name) or re.fullmatch(r"[\d.,:]+", cell)
+        if is_time and not {"start", "end"} <= row.keys():
+            raise InputError(
+                f"the column '{name}' is not read, so more of {path.name} could get this label "
+                "than was meant; add the columns start and end, in seconds, or empty for all of it"
+            )
+
+
+def _entries(row: dict[str, str], root: Path, passed_over: dict[Path, str]) -> list[Entry]:
     if empty := [name for name in _REQUIRED if not row.get(name)]:
         raise InputError(f"has no {empty[0]}")
     path = root / os.path.expanduser(row["path"].replace("\\", "/"))  # noqa: PTH111
@@ -84,8 +116,12 @@ def _entries(row: dict[str, str], root: Path) -> list[Entry]:
         raise InputError(f"{path} is no recording, so it cannot have a start or an end")
     if start is not None and end is not None and end <= start:
         raise InputError(f"the end, {row['end']}, is not after the start, {row['start']}")
-    if not (files := find_scan_files(path) if path.is_dir() else [path]):
+    files, others = search_folder(path) if path.is_dir() else ([path], {})
+    passed_over |= others
+    if not files:
         raise NoScans(f"{path} holds no scan files")
+    if row.keys() - _COLUMNS and (recording := next(filter(is_recording, files), None)):
+        _refuse_ignored(row, recording)
     name = re.sub(r"^(\d+)[.,]0+$", r"\1", row["set"])  # A spreadsheet turns 3 into 3.0.
     return [
         Entry(file, row["category"], name, start, end, row.get("topic") or None) for file in files

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from mpo_jax.categories import CATEGORIES
 from mpo_jax.descriptors.describe import CHANNELS
 from mpo_jax.errors import InputError, check_at_least, check_choice
+from mpo_jax.scans.options import ReadOptions
 from mpo_jax.settings import changed
 
 if TYPE_CHECKING:
@@ -28,6 +29,11 @@ class DataSettings:
     manifest: str = ""
     set_pattern: str = ""
     topic: str = ""
+    frame: str = ""
+    layout: str = ""
+    units: str = ""
+    scans_in: str = ""
+    intensity_max: float = 0.0
     stride: int = 1
     check: bool = False
     drives: bool = True
@@ -76,9 +82,18 @@ class DataSettings:
                 "for files, use the config sparse, dense or folder"
             )
         try:
+            self.read_options()
+        except InputError as error:
+            raise InputError(f"data.{error}") from None
+        try:
             re.compile(self.set_pattern)
         except re.error as error:
             raise InputError(f"data.set_pattern is no regular expression: {error}") from error
+
+    def read_options(self) -> ReadOptions:
+        """How the files are to be read."""
+        keys = ("topic", "frame", "layout", "units", "scans_in", "intensity_max")
+        return ReadOptions(**{key: getattr(self, key) or None for key in keys})
 
     def view(self) -> "View":
         """The projection that these settings ask for."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from mpo_jax.categories import CATEGORIES
 from mpo_jax.data.sets import MAX_SETS, ScanSet
-from mpo_jax.data.settings import DataSettings
+from mpo_jax.data.settings import PRESETS, DataSettings
 from mpo_jax.data.source import Job, Source
 from mpo_jax.errors import InputError
 from mpo_jax.evaluation import published
@@ -79,6 +79,8 @@ def _scans(
 
 
 def _scans_by_set(settings: DataSettings) -> dict[str, tuple[int, ...]]:
+    if settings.like:
+        _refuse_counts(settings)
     if settings.like == "ltp_paper":
         return dict(published.LTP_SCANS_BY_PLACE)
     if settings.like:
@@ -90,3 +92,14 @@ def _scans_by_set(settings: DataSettings) -> dict[str, tuple[int, ...]]:
             )
         }
     return dict.fromkeys(sorted(settings.categories), (settings.scans_per_set,) * settings.sets)
+
+
+def _refuse_counts(settings: DataSettings) -> None:
+    """`like` replaces the counts that a preset came with, but not those that the user has set."""
+    presets = [DataSettings(), *(p for p in PRESETS.values() if p.sensor == settings.sensor)]
+    for key in ("categories", "sets", "scans_per_set"):
+        if all(getattr(settings, key) != getattr(preset, key) for preset in presets):
+            raise InputError(
+                f"data.like={settings.like} decides data.{key}; leave that unset, or give "
+                "--config.data.like= with no value"
+            )

@@ -38,6 +38,8 @@ class Source:
       largest: Roughly the bytes of the largest job that is no sweep.
       identity: JSON values that change whenever the scans do.
       simulated: Whether any scan is simulated.
+      outline: Stands for the files' sets and sizes, wherever they lie. Empty without files.
+      passed_over: A line that counts the files that are no scans, if there are any.
     """
 
     categories: tuple[str, ...]
@@ -47,6 +49,12 @@ class Source:
     largest: int
     identity: Any
     simulated: bool
+    outline: str = ""
+    passed_over: str = ""
+
+    def all_jobs(self) -> Iterator[tuple[int, Job]]:
+        """Every job with the index of its set, set by set."""
+        return ((index, job) for index in range(len(self.sets)) for job in self.jobs(index))
 
     def map(
         self, function: Callable[[Work], Result], work: Iterable[Work]

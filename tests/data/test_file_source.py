@@ -110,7 +110,7 @@ def test_a_second_link_to_a_scan_is_refused(tmp_path, touch, source, link):
 def test_a_broken_link_is_named(tmp_path, touch, source):
     touch("a/1/x.pcd")
     (tmp_path / "a/1/y.pcd").symlink_to("gone.pcd")
-    with pytest.raises(InputError, match=r"y\.pcd: No such file"):
+    with pytest.raises(InputError, match=r"y\.pcd: is a link to gone"):
         source()
 
 

@@ -14,7 +14,7 @@ def read(tmp_path, touch):
     def read(content):
         manifest = tmp_path / "d" / "scans.csv"
         manifest.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_manifest(manifest, tmp_path)
+        return read_manifest(manifest, tmp_path)[0]
 
     return read
 

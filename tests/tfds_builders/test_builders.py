@@ -72,7 +72,7 @@ def test_more_than_ten_shards_and_a_hundred_splits_keep_their_order(tmp_path, wr
         for scan in range(category + 1):
             write_room(tmp_path / f"raw/c{category}/0/{scan}.npy", category + 2)
     for k in range(1, 101):
-        write_room(tmp_path / f"raw/c0/{k}/0.npy", 20 + k // 2)
+        write_room(tmp_path / f"raw/c0/{k}/0.npy", 20 + k // 2 + k / 1000)
     prepared(ScanFolder(path=tmp_path / "raw", check=False, sensor="hdl32e"))
     builder = ScanFolder(path=tmp_path / "raw", check=False, sensor="hdl32e")
     expected = [c + 2 for c in range(12) for _ in range(c + 1)]
@@ -87,7 +87,7 @@ def test_histograms_are_stored_exactly():
 
     tiny = {"sets": 1, "scans_per_set": 2, "rays": (32, 64), "categories": ("coast", "urban")}
     histogram = Histogram("ltp_ni", ("depth", "reflectance"))
-    counts = read_dataset(prepared(MpoSim(histogram=histogram, **tiny)), bins=6562).inputs
+    counts = read_dataset(prepared(MpoSim(histogram=histogram, **tiny))).inputs
     examples = prepared(MpoSim(shape=(), **tiny)).as_data_source("all")
     panoramas = (Panorama(e["depth"], e["reflectance"], e["mask"]) for e in examples)
     expected = [describe("ltp_ni", p) for p in panoramas]
@@ -108,8 +108,8 @@ def test_category_names_survive_tfdss_text_file(tmp_path, write_room):
         "駐車場": "駐車場",
         "caf\udce9": "caf\\udce9",
     }
-    for name in names:
-        write_room(tmp_path / "raw" / name / "1" / "a.npy", 5)
+    for metres, name in enumerate(names, 5):
+        write_room(tmp_path / "raw" / name / "1" / "a.npy", metres)
     builder = prepared(ScanFolder(path=tmp_path / "raw", check=False))
     for opened in (
         ScanFolder(path=tmp_path / "raw", check=False),
@@ -146,7 +146,7 @@ def test_the_only_dataset_opens_by_the_bare_name_without_our_code(raw, data_dir)
 
 def test_tfds_users_see_progress_and_no_warning(raw, capfd, caplog):
     tfds.data_source("mpo_sparse", builder_kwargs={"path": raw})
-    assert "preparing" in capfd.readouterr().err
+    assert "Preparing mpo_sparse/" in capfd.readouterr().err
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 

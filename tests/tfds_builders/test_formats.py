@@ -44,7 +44,7 @@ def test_panoramas_are_found_by_their_settings():
 
 
 def test_histograms_are_found_by_their_settings():
-    data = read_dataset(MpoSparse(histogram=Histogram("lbp", ("reflectance",))), bins=257)
+    data = read_dataset(MpoSparse(histogram=Histogram("lbp", ("reflectance",))))
     # Even reflectance has one code, at every pixel but those of the top and bottom row.
     assert data.inputs[range(12)].tolist() == [[0] * 255 + [30 * 64, 0]] * 12
     np.testing.assert_allclose(100 * data.depth[:, 0, 0], METRES, 1e-3)

@@ -1,7 +1,5 @@
 """Simulated scans of MPO's six categories."""
 
-from typing import ClassVar
-
 from mpo_jax.data.settings import DataSettings
 from mpo_jax.data.simulated_source import simulated_source
 from mpo_jax.data.source import Source
@@ -12,7 +10,6 @@ class MpoSim(ScanBuilder):
     """See README.md."""
 
     BUILDER_CONFIGS = presets("mpo_sim")
-    RELEASE_NOTES: ClassVar = {"1.0.0": "The first format."}
 
     def _find(self, settings: DataSettings, prefix: str) -> tuple[DataSettings, Source]:
         return settings, simulated_source(settings)

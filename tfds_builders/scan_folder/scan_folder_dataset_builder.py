@@ -1,7 +1,5 @@
 """A user's own scans and recordings."""
 
-from typing import ClassVar
-
 from mpo_jax.data.file_source import file_source
 from mpo_jax.data.settings import DataSettings
 from mpo_jax.data.source import Source
@@ -13,7 +11,6 @@ class ScanFolder(ScanBuilder):
     """See README.md."""
 
     BUILDER_CONFIGS = presets("scan_folder")
-    RELEASE_NOTES: ClassVar = {"1.0.0": "The first format."}
 
     def _find(self, settings: DataSettings, prefix: str) -> tuple[DataSettings, Source]:
         if not (settings.path or settings.manifest):
