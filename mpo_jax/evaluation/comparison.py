@@ -16,7 +16,7 @@ class Difference:
     Attributes:
       by_test: The difference on each.
       mean: Their mean.
-      interval: Student's 95% interval of that mean; None from a single test.
+      interval: The corrected 95% interval of that mean; None from a single test.
     """
 
     by_test: dict[Hashable, float]
@@ -48,8 +48,21 @@ class Standing:
     difference: Difference | None = None
 
 
-def paired_difference(scores: Scores, reference: Scores) -> Difference | None:
-    """`scores` minus `reference`; None if they share no test."""
+def paired_difference(
+    scores: Scores, reference: Scores, test_share: float | None = None
+) -> Difference | None:
+    """`scores` minus `reference`; None if they share no test.
+
+    Folds share training scans, so their differences vary less than independent ones would.
+    Nadeau and Bengio (2003) correct the variance of the mean of k folds from s² / k to
+    s² (1 / k + test_share).
+
+    Args:
+      scores: One run's.
+      reference: The other's.
+      test_share: A fold's test scans over its training scans. By default, that of k folds which
+        each test on one part and validate on another: 1 / (k - 2).
+    """
     from scipy.special import stdtrit
 
     by_test = {test: ccr - reference[test] for test, ccr in scores.items() if test in reference}
@@ -58,7 +71,8 @@ def paired_difference(scores: Scores, reference: Scores) -> Difference | None:
     mean, count = float(np.mean(gaps)), len(gaps)
     if count == 1:
         return Difference(by_test, mean, None)
-    reach = float(stdtrit(count - 1, 0.975) * np.std(gaps, ddof=1) / np.sqrt(count))
+    variance = np.var(gaps, ddof=1) * (1 / count + (test_share or 1 / max(count - 2, 1)))
+    reach = float(stdtrit(count - 1, 0.975) * np.sqrt(variance))
     return Difference(by_test, mean, (mean - reach, mean + reach))
 
 
@@ -68,10 +82,11 @@ def shared_tests(runs: Sequence[Scores]) -> list[Hashable]:
     return [test for test in next(iter(tested), ()) if all(test in scores for scores in tested)]
 
 
-def standings(runs: Sequence[Scores]) -> list[Standing]:
+def standings(runs: Sequence[Scores], test_share: float | None = None) -> list[Standing]:
     """The runs from the best, by their mean on the shared tests, or on their own if none is shared.
 
     Folds differ more than most models do, so an unfinished run must not win by an easy fold.
+    `test_share` is as in `paired_difference`.
     """
     shared = shared_tests(runs)
     means = {
@@ -84,6 +99,7 @@ def standings(runs: Sequence[Scores]) -> list[Standing]:
     for place, run in enumerate(order):
         rank = 1 + sum(mean > means[run] for mean in means.values())
         against = next((other for other in order[:place] if runs[other].keys() & runs[run]), None)
-        difference = None if against is None else paired_difference(runs[run], runs[against])
+        reference = {} if against is None else runs[against]
+        difference = paired_difference(runs[run], reference, test_share)
         table.append(Standing(run, rank, means[run], against, difference))
     return table + [Standing(run) for run, scores in enumerate(runs) if not scores]

@@ -1,5 +1,6 @@
 """What the two papers report, in percent. None of it was measured by this project."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 CNN_PAPER = "Nakashima et al. (2017)"
@@ -22,7 +23,7 @@ SCAN_COUNTS = {
 }
 SET_COUNTS = {"mpo_sparse": 10, "mpo_dense": 7}
 
-# Tables V and VI, by dataset and model.
+# Tables V and VI, by dataset and model. Every method there reads depth alone.
 CCR = {
     ("mpo_sparse", "spin"): Published(79.23, 4.51, 40, 88.34),
     ("mpo_sparse", "lbp"): Published(92.00, 4.62, 30, 93.74),
@@ -31,6 +32,12 @@ CCR = {
     ("mpo_dense", "lbp"): Published(91.30, 2.74),
     ("mpo_dense", "cnn"): Published(94.93, 6.04),
 }
+
+
+def result_for(dataset: str | None, model: str, channels: Sequence[str]) -> Published | None:
+    """The paper's figure for this method on the same dataset and the same channels, if any."""
+    return CCR.get((dataset or "", model)) if tuple(channels) == ("depth",) else None
+
 
 # Tables III and IV: the CNN's confusion matrices, a row for each true category.
 CONFUSION = {
