@@ -13,6 +13,8 @@ from numpy.lib import format as npy
 from mpo_jax.errors import InputError
 from mpo_jax.scans import limits, points
 from mpo_jax.scans.files import MPO_NAME, reflectance_file
+from mpo_jax.scans.intensity import with_limits
+from mpo_jax.scans.options import ReadOptions
 from mpo_jax.scans.scan import Scan
 
 _DEPTH_ELEVATIONS = (90.0, -33.5)  # Degrees, of the first and the last row.
@@ -22,7 +24,7 @@ _CLOUD_NAMES = ("xyz", "xyzi", "points", "cloud", "pointcloud", "scan", "lidar",
 _PARSING = threading.Lock()
 
 
-def read(path: Path) -> Iterator[Scan]:
+def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
     """The one scan of a `.npy` or `.npz` file."""
     with limits.open_scan(path) as file:
         zipped = file.read(2) == b"PK"
@@ -72,12 +74,12 @@ def _read_archive(file: IO[bytes], source: str) -> Scan:
             columns = [load(names[i]) for i in points.point_fields(names)]
             return points.scan_from_columns(columns, source)
         cloud = load(_cloud_name(archive, members))
-        intensity = points.intensity_field(names)
-        if intensity is None or cloud.dtype.names or not points.holds_points(cloud.shape):
+        intensities = points.intensity_fields(names)
+        if not intensities or cloud.dtype.names or not points.holds_points(cloud.shape):
             return points.scan_from_array(cloud, source)
-        values = load(intensity)
-        values = values[..., 0] if values.shape == (*cloud.shape[:-1], 1) else values
-        return points.scan_from_columns([*np.moveaxis(cloud[..., :3], -1, 0), values], source)
+        column = (*cloud.shape[:-1], 1)
+        values = [each[..., 0] if each.shape == column else each for each in map(load, intensities)]
+        return points.scan_from_columns([*np.moveaxis(cloud[..., :3], -1, 0), *values], source)
 
 
 def _cloud_name(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo]) -> str:
@@ -115,4 +117,4 @@ def _read_depth(depth: np.ndarray, path: Path) -> Scan:
                 images.append(_read_array(file, limits.bytes_left(file)))
         except ValueError as error:
             raise InputError(f"its reflectance image {companion}: {error}") from error
-    return points.scan_from_columns(images, str(path))
+    return with_limits(points.scan_from_columns(images, str(path)), 0, 1)

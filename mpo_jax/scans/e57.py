@@ -1,6 +1,7 @@
 """E57, through pye57."""
 
 import dataclasses
+import math
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,8 @@ import numpy as np
 from mpo_jax.errors import InputError
 from mpo_jax.extras import require
 from mpo_jax.scans import limits
+from mpo_jax.scans.intensity import with_limits
+from mpo_jax.scans.options import ReadOptions
 from mpo_jax.scans.points import find_returns
 from mpo_jax.scans.scan import Grid, Scan
 
@@ -21,7 +24,7 @@ _BLOCK_POINTS = 1 << 19
 _OPENING = threading.Lock()  # Opening a file starts and stops an XML parser with global state.
 
 
-def read(path: Path) -> Iterator[Scan]:
+def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
     """Each scan of the file, without its pose."""
     pye57 = require("pye57", "e57")
     with _OPENING:
@@ -30,8 +33,21 @@ def read(path: Path) -> Iterator[Scan]:
         if not file.scan_count:
             raise InputError("holds no scan")
         for index in range(file.scan_count):
-            fields = _read_fields(file, file.get_header(index), path.stat().st_size)
-            yield _scan(fields, f"{path} scan {index + 1}" if file.scan_count > 1 else str(path))
+            header = file.get_header(index)
+            fields = _read_fields(file, header, path.stat().st_size)
+            scan = _scan(fields, f"{path} scan {index + 1}" if file.scan_count > 1 else str(path))
+            yield _with_header_limits(scan, header)
+
+
+def _with_header_limits(scan: Scan, header: Any) -> Scan:
+    if "intensityLimits" not in header.scan_fields or scan.intensity is None:
+        return scan
+    nodes = (header["intensityLimits"][f"intensity{end}"] for end in ("Minimum", "Maximum"))
+    low, high = (getattr(node, "scaledValue", node.value)() for node in nodes)
+    # Some writers give the scan's own peak, which one bright point would set, not the sensor's.
+    is_round = high == 1 or (high > 0 and math.log2(high + 1).is_integer())
+    is_peak = scan.intensity.max(initial=low) == np.float32(high)
+    return scan if is_peak and not is_round else with_limits(scan, low, high)
 
 
 def _read_fields(file: Any, header: Any, file_size: int) -> dict[str, np.ndarray]:

@@ -1,6 +1,8 @@
 """Which files are scans, and which other files belong to them."""
 
 import collections
+import csv
+import importlib
 import os
 import re
 import zipfile
@@ -9,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mpo_jax.errors import InputError
+from mpo_jax.scans.options import ReadOptions
 
 # The module of this package that reads each suffix. The first group may also be gzipped.
 _PLAIN = {
@@ -19,15 +22,24 @@ _PLAIN = {
     ".npz": "arrays",
     ".ply": "ply",
     **dict.fromkeys((".xyz", ".csv", ".tsv", ".txt", ".asc", ".pts"), "text"),
+    **dict.fromkeys((".xyzi", ".xyzn", ".xyzrgb"), "text"),
 }
 _RECORDINGS = {".bag": "ros", ".db3": "ros", ".mcap": "ros", ".pcap": "pcap", ".pcapng": "pcap"}
-FORMATS = {**_PLAIN, ".las": "las", ".laz": "las", ".e57": "e57", **_RECORDINGS}
+FORMATS = {
+    **_PLAIN,
+    ".las": "las",
+    ".laz": "las",
+    ".e57": "e57",
+    ".feather": "feather",
+    **_RECORDINGS,
+}
 
-# Text files that datasets keep beside their scans, by a word of their name.
+# Words in the names of the tables that datasets keep beside their scans.
 _SIDECAR = re.compile(
     r"(?<![a-z])(read_?me|licen[cs]e|copying|notes?|simulated|manifest|index|labels?|categories"
     r"|classes|splits?|predictions|results|time(stamp)?s|poses?|trajectory|calib(ration)?"
-    r"|meta(data)?|info|gps|imu|odom(etry)?|checksums?|md5sums?|requirements)(?![a-z])"
+    r"|meta(data)?|info|gps|imu|odom(etry)?|checksums?|md5sums?|requirements"
+    r"|annotations?|se3|intrinsics)(?![a-z])"
 )
 # Arrays that mark an .npz as a result of `explain` or of `project`.
 _RESULTS = ({"maps_format.npy"}, {"depth.npy", "mask.npy", "max_range.npy", "dropped.npy"})
@@ -170,13 +182,17 @@ def _format_of_name(name: str) -> str | None:
 
 
 def _is_sidecar(path: Path) -> bool:
-    """Whether a text file is named like poses, labels or notes, and holds no point cloud."""
+    """Whether a table is named like poses, labels or notes, and holds no point cloud."""
     name = path.name.lower()
-    if not (name.endswith((".txt", ".csv", ".tsv")) and _SIDECAR.search(name)):
+    if not (name.endswith((".txt", ".csv", ".tsv", ".feather")) and _SIDECAR.search(name)):
         return False
-    from mpo_jax.scans.text import holds_cloud
-
-    return not holds_cloud(path)
+    reader = importlib.import_module(f"mpo_jax.scans.{_format_of_name(name)}")
+    try:
+        xyz = next(reader.read(path, ReadOptions(units="m"))).xyz
+    except (ValueError, OSError, csv.Error):
+        return True
+    # A track of poses reads as points too, but unlike a cloud it never jumps.
+    return len(xyz) < 200 or abs(xyz[1:] - xyz[:-1]).max() < 0.1 * (xyz.max(0) - xyz.min(0)).max()
 
 
 def is_result(path: Path) -> bool:
@@ -232,7 +248,7 @@ def _walk(folder: Path, above: frozenset[tuple[int, int]]) -> Iterator[tuple[Pat
                 path,
                 SIDECAR if entry.name.lower().endswith(_SIDECAR_SUFFIXES) else UNKNOWN_SUFFIX,
             )
-        elif kind == "text":
+        elif kind in ("text", "feather"):
             yield path, SIDECAR if _is_sidecar(path) else None
         elif kind != "arrays":
             yield path, None

@@ -1,5 +1,6 @@
-"""Estimates the scale of intensities whose format does not define one."""
+"""The scale of a scan's intensities: the format's where it has one, else an estimate."""
 
+import dataclasses
 import statistics
 from collections.abc import Iterable
 
@@ -13,8 +14,30 @@ _COUNTS = 1024.0
 _SAMPLE = 4096
 
 
+def with_limits(scan: Scan, low: float, high: float) -> Scan:
+    """The scan with its format's intensity limits, unless its writer plainly used others."""
+    if scan.intensity is None or not len(sample := _sample(scan.intensity)):
+        return scan
+    if not low < high or _bright(sample) > high + (high - low) / 2:
+        return scan
+    return dataclasses.replace(scan, intensity_limits=(float(low), float(high)))
+
+
+def with_leica_limits(scan: Scan, is_pts: bool) -> Scan:
+    """PTS defines -2048..2047, but many writers store bytes or fractions in it.
+
+    Text that is exported from such a file keeps that scale, and shows it by its negative values.
+    """
+    if scan.intensity is None or not len(sample := _sample(scan.intensity)):
+        return scan
+    is_leica = -2048 <= sample[len(sample) // 20] < -255
+    if is_pts:
+        is_leica = sample[len(sample) // 100] < -1 or 255 < _bright(sample) <= 2047
+    return with_limits(scan, -2048, 2047) if is_leica else scan
+
+
 def estimate_scale(intensity: np.ndarray | None) -> float | None:
-    """The intensity that stands for a reflectance of 1, or None if all are 0 or missing.
+    """The intensity that stands for a reflectance of 1, or None if the values are on no scale.
 
     Drivers and converters rescale freely, so the values decide. They choose among the scales in
     use: fractions, bytes, photon counts, 16-bit words, and counts divided by 65,535. The brightest
@@ -22,11 +45,10 @@ def estimate_scale(intensity: np.ndarray | None) -> float | None:
     """
     if intensity is None:
         return None
-    # An odd step does not fall in with the beams, whose number is even.
-    sample = intensity[:: len(intensity) // _SAMPLE | 1]
-    if not len(sample := np.sort(sample[sample > 0])):
+    sample = _sample(intensity)
+    if not len(sample) or sample[len(sample) // 4] < 0:  # Such as decibels.
         return None
-    bright = sample[int(0.95 * (len(sample) - 1))]
+    bright = _bright(sample)
     if bright <= 1.5:  # Calibration can push a little past 1.
         if sample[0] == 1 and sample[-1] > 1:  # Dark bytes.
             return 255.0
@@ -49,3 +71,16 @@ def settle_scale(scans: Iterable[Scan]) -> float | None:
     estimates = (scan_scale(scan) for scan in scans if scan.intensity_limits is None)
     scales = [scale for scale in estimates if scale]
     return statistics.median_high(scales) if scales else None
+
+
+def _sample(intensity: np.ndarray) -> np.ndarray:
+    """Some of the values that are not 0, sorted."""
+    # An odd step does not fall in with the beams, whose number is even.
+    sample = intensity[:: len(intensity) // _SAMPLE | 1]
+    return np.sort(sample[np.abs(sample) > 0])
+
+
+def _bright(sample: np.ndarray) -> float:
+    """The 95th percentile of the values that are not far above the 90th."""
+    count = np.searchsorted(sample, 4 * abs(sample[int(0.9 * (len(sample) - 1))]), "right")
+    return float(sample[int(0.95 * (count - 1))])

@@ -1,24 +1,29 @@
 """LAS and LAZ, through laspy."""
 
+import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from mpo_jax.errors import InputError
 from mpo_jax.extras import require
 from mpo_jax.scans import limits
+from mpo_jax.scans.options import ReadOptions, metres_per
 from mpo_jax.scans.points import scan_from_columns
 from mpo_jax.scans.scan import Scan
 
 _BLOCK_POINTS = 1 << 19
 _RECORD_HEADER_BYTES = 54
+_LEVEL_UNIT_KEY, _HEIGHT_UNIT_KEY = 3076, 4099  # GeoTIFF keys.
+_EPSG_UNITS = {9001: "m", 9002: "ft", 9003: "ft", 1025: "mm", 1033: "cm"}
+_WKT_UNIT = re.compile(r'(?:\b|LENGTH)UNIT\["(?!deg|rad|grad)[^"]*", *([\d.e+-]+)', re.IGNORECASE)
 
 
-def read(path: Path) -> Iterator[Scan]:
-    """The file's one scan, with its scale and offset applied."""
+def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
+    """The file's one scan, with its scale, offset and unit applied."""
     laspy = require("laspy", "las")
     with path.open("rb") as file:
         size = limits.bytes_left(file)
@@ -45,7 +50,26 @@ def read(path: Path) -> Iterator[Scan]:
         ]
     columns = np.concatenate([np.empty((4, 0), np.float32), *blocks], axis=1)
     limits.check_holds(count, columns.shape[1], "points")
+    if options.units is None:
+        columns[:3] *= np.float32(_metres_per_unit(reader.header.vlrs))[:, None]
     yield scan_from_columns(list(columns), str(path))
+
+
+def _metres_per_unit(records: Iterable[Any]) -> list[float]:
+    """For x, y and z, from the coordinate system. By default, heights share the map's unit."""
+    level, height = 1.0, None
+    for record in records:
+        if wkt := getattr(record, "string", None):
+            level_part, *height_part = re.split(r"VERT_?CR?S", wkt, maxsplit=1)
+            # A system's own unit comes after those of the systems that it is derived from.
+            level = float([level, *_WKT_UNIT.findall(level_part)][-1])
+            height = next(map(float, _WKT_UNIT.findall("".join(height_part))), height)
+        for key in getattr(record, "geo_keys", ()):
+            if key.id in (_LEVEL_UNIT_KEY, _HEIGHT_UNIT_KEY) and key.value_offset:
+                code = key.value_offset
+                metres = metres_per(_EPSG_UNITS.get(code, f"EPSG unit {code}"))
+                level, height = (metres, height) if key.id == _LEVEL_UNIT_KEY else (level, metres)
+    return [level, level, height or level]
 
 
 def _check_chunk_table(file: IO[bytes], points_at: int, size: int) -> None:

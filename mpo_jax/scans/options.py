@@ -2,12 +2,36 @@
 
 import dataclasses
 import math
+import re
 from typing import Any
 
 from mpo_jax.errors import InputError, check_choice
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 SCANS_IN = ("sensor", "world")
+_UNIT_SPELLINGS = {
+    "m": r"m|met(er|re)s?",
+    "cm": r"cm|centimet(er|re)s?",
+    "mm": r"mm|millimet(er|re)s?",
+    "ft": r"(us|survey|international)*(ft|foot|feet)(us)?",
+    "in": r"in|inch(es)?",
+}
+
+
+def unit_named(text: str) -> str | None:
+    """The key in `METRES_PER_UNIT` of a unit as a file spells it, or None."""
+    text = re.sub(r"[\W_]", "", text.lower())
+    return next((key for key, form in _UNIT_SPELLINGS.items() if re.fullmatch(form, text)), None)
+
+
+def metres_per(unit: str) -> float:
+    """The length of a unit that a file names. One that is not known is refused."""
+    if (key := unit_named(unit)) is None:
+        raise InputError(
+            f"its coordinates are in {unit!r:.60}, which is no known unit of length; "
+            f"give --units: {', '.join(METRES_PER_UNIT)}"
+        )
+    return METRES_PER_UNIT[key]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,8 +11,10 @@ import numpy as np
 
 from mpo_jax.errors import InputError
 from mpo_jax.scans import limits
+from mpo_jax.scans.options import ReadOptions
 from mpo_jax.scans.points import point_fields, scan_from_columns
 from mpo_jax.scans.scan import Scan
+from mpo_jax.scans.viewpoint import in_sensor_frame
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +32,7 @@ class _Header:
         return self.shape[0] * self.shape[1]
 
 
-def read(path: Path) -> Iterator[Scan]:
+def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
     """The file's one scan."""
     with limits.open_scan(path) as file:
         header = _read_header(file)
@@ -46,7 +48,8 @@ def read(path: Path) -> Iterator[Scan]:
             raise InputError(f"DATA is {header.encoding!r}, not ascii, binary or binary_compressed")
         if not limits.at_end(file):
             raise InputError(f"holds more than the {header.points:,} points of its header")
-    yield _seen_from(header.viewpoint, scan_from_columns(columns, str(path), header.shape))
+    scan = scan_from_columns(columns, str(path), header.shape)
+    yield in_sensor_frame(scan, header.viewpoint, options.scans_in)
 
 
 def _read_header(file: IO[bytes]) -> _Header:
@@ -63,6 +66,8 @@ def _read_header(file: IO[bytes]) -> _Header:
         height = int(entries.get("HEIGHT", ["1"])[0])
         width = int((entries.get("WIDTH") or entries["POINTS"])[0])
         points = int(entries["POINTS"][0]) if "POINTS" in entries else height * width
+        if not width * height:  # As writers leave them who only append points.
+            height, width = 1, points
         header = _Header(
             names=names,
             types=[f"<{kind.lower()}{size}" for _, kind, size, _ in fields],
@@ -127,31 +132,3 @@ def _unpack(data: bytes, size: int) -> bytes:
     if unpacked is None or len(unpacked) != size:
         raise InputError(f"damaged: its points do not unpack to the {size:,} bytes of its header")
     return unpacked
-
-
-def _seen_from(viewpoint: np.ndarray, scan: Scan) -> Scan:
-    """The scan in the frame of its VIEWPOINT: x y z, then a quaternion w x y z.
-
-    Some tools store registered points and the sensor's place among them; others store the
-    sensor's own points and the pose that would register them. Returns crowd round the sensor,
-    which tells the two apart.
-    """
-    position, (w, *axis) = viewpoint[:3], viewpoint[3:]
-    if not position.any() or not len(scan.xyz):
-        return scan
-    moved = scan.xyz - position
-    if np.median(np.hypot(*scan.xyz.T[:2], dtype=float)) < np.median(np.hypot(*moved.T[:2])):
-        return scan
-    norm = w * w + np.dot(axis, axis)
-    if not (np.isfinite(viewpoint).all() and norm > 0):
-        raise InputError(f"VIEWPOINT {viewpoint.tolist()} is not a position and a rotation")
-    twist = np.cross(axis, moved)
-    xyz = (moved + 2 / norm * (np.cross(axis, twist) - w * twist)).astype(np.float32)
-    # Misses that were registered with the rest lie at the sensor's position.
-    returns = (scan.xyz != position.astype(np.float32)).any(axis=1)
-    return Scan(
-        xyz[returns],
-        None if scan.intensity is None else scan.intensity[returns],
-        scan.grid and dataclasses.replace(scan.grid, cells=scan.grid.cells[returns]),
-        source=scan.source,
-    )

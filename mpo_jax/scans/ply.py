@@ -9,6 +9,7 @@ import numpy as np
 
 from mpo_jax.errors import InputError
 from mpo_jax.scans import limits
+from mpo_jax.scans.options import ReadOptions
 from mpo_jax.scans.points import point_fields, scan_from_columns
 from mpo_jax.scans.scan import Scan
 
@@ -33,7 +34,7 @@ class _Element:
         return np.dtype([("", _BYTE_ORDERS[encoding] + np.dtype(kind).char) for kind in kinds])
 
 
-def read(path: Path) -> Iterator[Scan]:
+def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
     """The file's one scan."""
     with limits.open_scan(path) as file:
         encoding, elements, shape = _read_header(file)

@@ -10,8 +10,12 @@ from mpo_jax.errors import InputError
 from mpo_jax.scans.limits import check_points
 from mpo_jax.scans.scan import Grid, Scan
 
-# In order of preference. Ouster clouds have both of the first two.
-_INTENSITY_NAMES = ("intensity", "reflectivity", "reflectance", "remission", "i", "intensities")
+# In order of preference. Ouster clouds have both of the first two. The last is what is left of
+# CloudCompare's default name, "Scalar field".
+_INTENSITY_NAMES = (
+    *("intensity", "reflectivity", "reflectance", "remission"),
+    *("i", "intensities", "signal", "field"),
+)
 # A last axis longer than this is an image's width, not the fields of a point.
 _MAX_FIELDS = 16
 
@@ -20,24 +24,24 @@ def plain_name(name: str) -> str:
     """A field's name without its case, unit and prefix: `//X`, `x [m]` and `Points:0` are `x`."""
     name = re.sub(r"[\[(].*|[^a-z0-9]", "", name.lower())
     name = re.sub(r"^(scalar|points?(m?xyz)?(?=[xyz012]$)|pos(ition)?(?=[xyz]$))", "", name)
-    return {"0": "x", "1": "y", "2": "z", "xm": "x", "ym": "y", "zm": "z"}.get(name, name)
+    name = re.sub(r"(?<=^[xyz])[m1]$", "", name)  # Metres, or the first return.
+    return {"0": "x", "1": "y", "2": "z"}.get(name, name)
 
 
-def intensity_field(names: Iterable[str]) -> str | None:
-    """The name that stands for intensity, if there is one."""
+def intensity_fields(names: Iterable[str]) -> list[str]:
+    """The names that stand for intensity: the best, and one to use if that holds only zeros."""
     plain = {plain_name(name): name for name in names}
-    return next((plain[name] for name in _INTENSITY_NAMES if name in plain), None)
+    return [plain[name] for name in _INTENSITY_NAMES if name in plain][:2]
 
 
 def point_fields(names: Sequence[str]) -> list[int]:
-    """The positions of x, y, z and, if there is one, intensity among `names`."""
+    """The positions of x, y, z and then of the `intensity_fields` among `names`."""
     plain = [plain_name(name) for name in names]
     if {"x", "y", "z"} <= set(bare := [name.lower() for name in names]):
         plain = bare  # VeloView writes the same coordinates under both spellings.
     if any(plain.count(axis) != 1 for axis in "xyz"):
         raise InputError(f"needs one field each for x, y and z, but has {list(names)!r:.200}")
-    intensity = intensity_field(names)
-    return [*map(plain.index, "xyz"), *([] if intensity is None else [names.index(intensity)])]
+    return [*map(plain.index, "xyz"), *map(names.index, intensity_fields(names))]
 
 
 def scan_from_columns(
@@ -45,6 +49,7 @@ def scan_from_columns(
 ) -> Scan:
     """Keeps the returns among x, y, z and optional intensity, each (N,) or (H, W).
 
+    Of several intensity columns, the first that is not all zero counts.
     Columns of (H, W), or flat ones with the `shape` that they fill row by row, make a grid.
     """
     if any(column.dtype.kind not in "fiu" for column in columns):
@@ -54,17 +59,25 @@ def scan_from_columns(
     check_points(columns[0].size)
     if columns[0].ndim == 2:
         shape = columns[0].shape
-    if len(columns) > 3 and columns[3].size and _all_nan(columns[3]):
-        columns = columns[:3]
-    returns, scan = find_returns(columns)
+    intensity = _best_intensity(columns[3:])
+    returns, scan = find_returns([*columns[:3], *intensity])
     grid = None
     if shape is not None and min(shape) > 1:
         grid = Grid(shape, returns.astype(np.int32))
-    return Scan(scan.xyz, scan.intensity, grid, source=source)
+    limits = (0.0, 255.0) if intensity and intensity[0].dtype == np.uint8 else None
+    return Scan(scan.xyz, scan.intensity, grid, source=source, intensity_limits=limits)
+
+
+def _best_intensity(columns: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """One of the columns, or none if they hold nothing but NaN."""
+    given = [column for column in columns if not _all_nan(column)]
+    if len(given) > 1 and not (np.abs(given[0]) > 0).any():
+        return given[1:2]
+    return given[:1]
 
 
 def _all_nan(values: np.ndarray) -> bool:
-    return bool(np.isnan(values.flat[0]) and np.isnan(values).all())
+    return bool(values.size and np.isnan(values.flat[0]) and np.isnan(values).all())
 
 
 def find_returns(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, Scan]:

@@ -9,7 +9,9 @@ from typing import IO
 import numpy as np
 
 from mpo_jax.errors import InputError
+from mpo_jax.scans.intensity import with_limits
 from mpo_jax.scans.limits import at_end, header_words, open_scan
+from mpo_jax.scans.options import ReadOptions
 from mpo_jax.scans.points import find_returns
 from mpo_jax.scans.rows import check_rows, row_blocks
 from mpo_jax.scans.scan import Grid, Scan
@@ -18,7 +20,7 @@ _HEADER_WIDTHS = (1, 1, 3, 3, 3, 3, 4, 4, 4, 4)
 _ROW_WIDTHS = (4, 7)  # With or without colour; some exporters leave it off the misses alone.
 
 
-def read(path: Path) -> Iterator[Scan]:
+def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
     """Each scan of the file, without its pose."""
     with open_scan(path) as file:
         for number in itertools.count(1):
@@ -59,4 +61,4 @@ def _read_grid(file: IO[bytes], rows: int, columns: int) -> Scan:
         column = index // rows  # The file goes column by column.
         cells[start:end] = (index - column * rows) * columns + column
     grid = Grid((rows, columns), cells[:end]) if min(rows, columns) > 1 else None
-    return Scan(xyz[:end], intensity[:end], grid)
+    return with_limits(Scan(xyz[:end], intensity[:end], grid), 0, 1)

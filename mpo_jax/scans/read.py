@@ -19,7 +19,7 @@ from mpo_jax.scans.files import (
     is_recording,
     natural_key,
 )
-from mpo_jax.scans.options import ReadOptions
+from mpo_jax.scans.options import METRES_PER_UNIT, ReadOptions
 from mpo_jax.scans.points import as_scan
 from mpo_jax.scans.recording import Stretch
 from mpo_jax.scans.scan import Scan
@@ -92,7 +92,10 @@ def read_scans(
 
 
 def _read_file(reader: ModuleType, path: Path, options: ReadOptions) -> Iterator[Scan]:
-    yield from reader.read(path)
+    for scan in reader.read(path, options):
+        if options.units:
+            scan = dataclasses.replace(scan, xyz=scan.xyz * METRES_PER_UNIT[options.units])
+        yield scan
 
 
 def _read_recording(

@@ -1,9 +1,7 @@
 """Rows of numbers separated by blanks, as in PTX, ASCII PCD and ASCII PLY."""
 
-import collections
 import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO
 
 import numpy as np
@@ -11,6 +9,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from mpo_jax.errors import InputError
+from mpo_jax.parallel import ordered_map
 from mpo_jax.scans.limits import MAX_LINE, bytes_left, check_holds, check_points
 
 BLOCK = 1 << 21  # Bytes of text that one call parses.
@@ -78,16 +77,8 @@ def parse_blocks(
 ) -> Iterator[list[np.ndarray]]:
     """Parses blocks on a few threads, in order, never far ahead of the caller."""
     if _THREADS == 1:  # As in a worker process, where handing a block over only costs time.
-        yield from map(parse, blocks)
-        return
-    pending: collections.deque[Future[list[np.ndarray]]] = collections.deque()
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for block in blocks:
-            pending.append(pool.submit(parse, block))
-            if len(pending) > 2 * _THREADS:
-                yield pending.popleft().result()
-        for future in pending:
-            yield future.result()
+        return map(parse, blocks)
+    return ordered_map(parse, blocks, most=_THREADS)
 
 
 def parse_rows(block: bytes, widths: Collection[int], keep: Sequence[int]) -> list[np.ndarray]:
@@ -115,10 +106,10 @@ def _floats(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def _parse_loosely(block: bytes, widths: Collection[int], keep: Sequence[int]) -> list[np.ndarray]:
-    """As `parse_rows`, with any blanks, mixed widths and decimal commas."""
+    """As `parse_rows`, with any blanks, mixed widths, quotes and decimal commas."""
     import pyarrow.compute as pc
 
-    text = block.rstrip(b"\0\x1a").decode(errors="replace").replace(",", ".")
+    text = block.rstrip(b"\0\x1a").decode(errors="replace").replace(",", ".").replace('"', "")
     lines = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([text]), "\n").flatten())
     lines = lines.filter(pc.not_equal(lines, ""))
     words = pc.ascii_split_whitespace(lines)

@@ -5,7 +5,6 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
-from csv import Error as CsvError
 from pathlib import Path
 from typing import IO
 
@@ -15,19 +14,21 @@ from pyarrow import csv
 
 from mpo_jax.errors import InputError
 from mpo_jax.scans import limits, rows
+from mpo_jax.scans.intensity import with_leica_limits
+from mpo_jax.scans.options import ReadOptions, metres_per
 from mpo_jax.scans.points import scan_from_columns
 from mpo_jax.scans.scan import Scan
 from mpo_jax.scans.text_layout import COMMENT, Layout, find_layout
 
 _SAMPLE_LINES = 300
-_FEWEST_POINTS = 200
 
 
-def read(path: Path) -> Iterator[Scan]:
+def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
     """The file's one scan."""
+    is_pts = ".pts" in path.name.lower()
     with io.TextIOWrapper(limits.open_scan(path), "utf-8-sig", errors="replace") as file:
         sample = [_read_line(file) for _ in range(_SAMPLE_LINES)]
-        layout = find_layout(sample, is_pts=".pts" in path.name.lower())
+        layout = find_layout(sample, is_pts)
         if layout.delimiter is None:
             parse = functools.partial(rows.parse_rows, widths=[layout.width], keep=layout.keep)
         else:
@@ -43,20 +44,10 @@ def read(path: Path) -> Iterator[Scan]:
         )
     columns = [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
     del blocks
-    for column, unit in zip(columns, layout.metres, strict=False):
-        column *= unit
-    yield scan_from_columns(columns, str(path))
-
-
-def holds_cloud(path: Path) -> bool:
-    """Whether the file reads as a point cloud. A track of poses does not: it never jumps."""
-    try:
-        xyz = next(read(path)).xyz
-    except (ValueError, OSError, CsvError):
-        return False
-    if len(xyz) < _FEWEST_POINTS:
-        return False
-    return bool(np.abs(np.diff(xyz, axis=0)).max() > 0.1 * np.ptp(xyz, axis=0).max())
+    if options.units is None:
+        for column, unit in zip(columns, layout.units, strict=False):
+            column *= metres_per(unit)
+    yield with_leica_limits(scan_from_columns(columns, str(path)), is_pts)
 
 
 def _read_line(file: IO[str]) -> str:
@@ -78,6 +69,16 @@ def _blocks(sample: list[str], file: IO[str]) -> Iterator[bytes]:
 
 def _parse_delimited(block: bytes, layout: Layout) -> list[np.ndarray]:
     """The kept columns; an empty cell is NaN, so that its row is no return."""
+    try:
+        return _parse_even_rows(block, layout)
+    except InputError:  # Some rows may end in a delimiter, and others not.
+        delimiter = str(layout.delimiter).encode()
+        lines = (line.rstrip(b" " + delimiter) for line in block.split(b"\n"))
+        empty = delimiter * (layout.width - layout.filled)
+        return _parse_even_rows(b"".join(line + empty + b"\n" for line in lines), layout)
+
+
+def _parse_even_rows(block: bytes, layout: Layout) -> list[np.ndarray]:
     names = [str(i) for i in range(layout.width)]
     kept = {names[i]: pa.float32() for i in layout.keep}
     try:

@@ -7,14 +7,18 @@ import re
 import numpy as np
 
 from mpo_jax.errors import InputError
+from mpo_jax.scans.options import unit_named
 from mpo_jax.scans.points import plain_name, point_fields
 
 COMMENT = r'[ \t"]*(#(?!N/A)|//)'
 # A comma comes late since it may be the decimal point. None stands for runs of blanks.
 _DELIMITERS = (";", "|", "\t", ",", None)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-_UNIT = re.compile(r"[\[(] *(\w+) *[\])]")
-_METRES = {"mm": 1e-3, "cm": 1e-2, "ft": 0.3048}
+_UNIT = re.compile(r"[\[(] *(?:in +)?(.+?) *[\])]")
+_UNIT_SUFFIX = re.compile(r"^(\W*[xyz])[ _/]+(?:in +)?([a-z]+)$", re.IGNORECASE)
+_UNIT_TITLE = re.compile(
+    r"\b(?:units?\W+(?:are +|in +)*|coordinates in +)((?:us |survey )*\w+)", re.IGNORECASE
+)
 _ADD_HEADER = "put a header line above the points that names the columns, such as x,y,z,intensity"
 
 
@@ -27,8 +31,9 @@ class Layout:
       delimiter: What parts the cells; None for blanks.
       decimal_point: A point or a comma.
       width: Cells in a row.
-      keep: The positions of x, y, z and, if there is one, intensity.
-      metres: The length of the unit that the header gives x, y and z.
+      filled: Those up to the last that is not always empty.
+      keep: The positions of x, y, z and any intensity.
+      units: What the lines above the points call the units of x, y and z.
       count: The number of points, if a line announces it.
     """
 
@@ -36,8 +41,9 @@ class Layout:
     delimiter: str | None
     decimal_point: str
     width: int
+    filled: int
     keep: list[int]
-    metres: list[float]
+    units: list[str]
     count: int | None
 
 
@@ -66,22 +72,36 @@ def find_layout(lines: list[str], is_pts: bool) -> Layout:
         raise InputError(f"the header {above[-1]!r:.200} does not name x, y and z; rename them")
     else:
         keep = _unnamed_columns(points, delimiter, is_pts)
-    units = [_UNIT.search(names[i].lower()) for i in keep[:3] if names]
     announced = "".join(above[-1]) if above and not any(above[-1][1:]) else ""
     return Layout(
         first_line=first,
         delimiter=delimiter,
         decimal_point="," if any("," in cells[i] for cells in points for i in keep[:3]) else ".",
         width=width,
+        filled=_filled(points),
         keep=keep,
-        metres=[_METRES.get(unit[1], 1.0) if unit else 1.0 for unit in units],
+        units=[_unit(i, names, above, lines[:first]) for i in keep[:3]],
         count=int(announced) if announced.isdecimal() else None,
     )
 
 
+def _unit(column: int, names: list[str], above: list[list[str]], titles: list[str]) -> str:
+    """A column's unit: from its name, a row of units below the header, or a title."""
+    if names and (named := _UNIT.search(names[column])):
+        return named[1]
+    for cells in above if names else []:
+        if len(cells) >= 3 and any(map(unit_named, cells)) and any(cells[column : column + 1]):
+            return cells[column]
+    return next(filter(unit_named, _UNIT_TITLE.findall("".join(titles))), "m")
+
+
+def _filled(points: list[list[str]]) -> int:
+    return max(i for cells in points for i, cell in enumerate(cells) if cell) + 1
+
+
 def _cells(line: str, delimiter: str | None) -> list[str]:
     if delimiter is None:
-        return line.split()
+        return line.replace('"', "").split()
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])]
 
 
@@ -96,10 +116,15 @@ def _names(line: str) -> list[str]:
     # A unit stays with its name where blanks part the columns.
     line = re.sub(r" +(?=[\[(])", "", re.sub("^ *(#|//|%) *", "", line))
     for delimiter in _DELIMITERS:
-        cells = _cells(line, delimiter)
+        cells = [_UNIT_SUFFIX.sub(_bracket_unit, cell) for cell in _cells(line, delimiter)]
         if {"x", "y", "z"} <= set(map(plain_name, cells)) and not _numbers(cells):
             return cells
     return []
+
+
+def _bracket_unit(name: re.Match[str]) -> str:
+    """Spells `x_mm` as `x(mm)`."""
+    return f"{name[1]}({name[2]})" if unit_named(name[2]) else name[0]
 
 
 def _delimiter(lines: list[str]) -> str | None:
@@ -130,7 +155,7 @@ def _unnamed_columns(points: list[list[str]], delimiter: str | None, is_pts: boo
     values = np.array(
         [[float(c.replace(",", ".")) if _numbers([c]) else np.nan for c in row] for row in points]
     )
-    width = max(i for cells in points for i, cell in enumerate(cells) if cell) + 1
+    width = _filled(points)
     whole = (values == np.round(values)).all(axis=0)
     if width < 3 or (delimiter == "," and width >= 6 and whole[:6].all()):
         raise InputError(f"cannot tell x, y and z in the row {points[0]!r:.100}; {_ADD_HEADER}")

@@ -98,6 +98,39 @@ def test_viewpoint_gives_the_sensors_frame_in_either_convention(write, points, a
         assert_holds(read_scan(path), points, atol=1e-4)
 
 
+@pytest.mark.parametrize("position", [(1, 0, 1.8), (0.4, 0, 0.3), (-3, 2, 0)])
+def test_the_beams_settle_a_viewpoint_near_the_origin(write, assert_holds, position):
+    azimuth, elevation = np.radians(np.mgrid[0:360:2, -15:16:2]).reshape(2, -1)
+    reach = np.minimum(14 + 6 * np.sin(3 * azimuth), 1.8 / np.maximum(-np.sin(elevation), 1e-3))
+    level = reach * np.cos(elevation)
+    xyz = np.float32([level * np.cos(azimuth), level * np.sin(azimuth), reach * np.sin(elevation)])
+    viewpoint = "{} {} {} 1 0 0 0".format(*position)
+    for stored in (xyz.T, xyz.T + np.float32(position)):
+        path = write("a.pcd", pcd(xyzi(stored), "binary", viewpoint=viewpoint))
+        assert_holds(read_scan(path), xyz.T, atol=1e-5)
+
+
+def test_a_viewpoint_in_doubt_is_left_to_the_user(write, points, assert_holds, assert_refused):
+    path = write("a.pcd", pcd(xyzi(points), "binary", viewpoint="1 0 1.8 1 0 0 0"))
+    assert_refused(path, "VIEWPOINT.*--scans_in=world")
+    assert_holds(read_scan(path, scans_in="sensor"), points)
+    assert_holds(read_scan(path, scans_in="world"), points - [1, 0, 1.8, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_points_counts_where_width_and_height_are_zero(write, points, assert_holds, encoding):
+    content = pcd(xyzi(points), encoding).replace(b"WIDTH 600\nHEIGHT 1", b"WIDTH 0\nHEIGHT 0")
+    assert_holds(read_scan(write("a.pcd", content)), points)
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_an_all_zero_intensity_yields_to_reflectivity(write, points, assert_holds, encoding):
+    reflectivity = ("reflectivity", points[:, 3].astype(np.uint16))
+    for scale, expected in ((0, 1), (2, 2)):
+        fields = [*xyzi(points * np.float32([1, 1, 1, scale])), reflectivity]
+        assert_holds(read_scan(write("a.pcd", pcd(fields, encoding))), points * [1, 1, 1, expected])
+
+
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_a_header_that_disagrees_with_the_data_is_refused(write, points, assert_refused, encoding):
     whole = pcd(xyzi(points), encoding)

@@ -23,6 +23,31 @@ def test_las_applies_scale_and_offset(las_file, points, assert_holds):
     assert_holds(read_scan(las_file), points, atol=1e-5)
 
 
+@pytest.mark.parametrize("las_file", ["a.las"], indirect=True)
+def test_las_units_become_metres(las_file, points, assert_holds, assert_refused):
+    laspy = pytest.importorskip("laspy")
+
+    def declare(record_id, content):
+        las = laspy.read(las_file)
+        las.vlrs[:] = [laspy.VLR("LASF_Projection", record_id, "", content)]
+        las.write(las_file)
+        return las_file
+
+    def geo_keys(level, height):
+        return declare(
+            34735, struct.pack("<12H", 1, 1, 0, 2, 3076, 0, 1, level, 4099, 0, 1, height)
+        )
+
+    feet = points * [0.3048, 0.3048, 1, 1]
+    assert_holds(read_scan(geo_keys(9002, 9001)), feet, atol=1e-5)
+    assert_refused(geo_keys(9014, 9014), "9014.*--units")
+    assert_holds(read_scan(las_file, units="m"), points, atol=1e-5)
+    wkt = (
+        b'PROJCS["a",GEOGCS["b",UNIT["degree",0.017]],UNIT["foot",0.3048]],VERT_CS["c",UNIT["m",1]]'
+    )
+    assert_holds(read_scan(declare(2112, b'COMPD_CS["d",' + wkt + b"]\0")), feet, atol=1e-5)
+
+
 def test_damaged_las_is_refused(las_file, write, assert_refused):
     whole = las_file.read_bytes()
     assert_refused(write(las_file.name, whole[:-2800]), "truncated")
@@ -58,6 +83,16 @@ def test_e57_scans_come_without_pose_or_invalid_points(e57_file, points, assert_
         assert gridded.grid.cells[[0, 1, 18]].tolist() == [60, 90, 1]
         assert_holds(plain, points)
         assert plain.grid is None
+
+
+@pytest.mark.parametrize(("peak", "limits"), [(4095, (0, 4095)), (3000, None)])
+def test_e57_limits_count_unless_they_are_only_the_peak(tmp_path, points, peak, limits):
+    pye57 = pytest.importorskip("pye57")
+    points[:2, 3] = 0, peak  # pye57 writes the extremes as the limits.
+    names = ["cartesianX", "cartesianY", "cartesianZ", "intensity"]
+    with pye57.E57(str(tmp_path / "a.e57"), "w") as file:
+        file.write_scan_raw(dict(zip(names, points.T.astype(float), strict=True)))
+    assert read_scan(tmp_path / "a.e57").intensity_limits == limits
 
 
 def test_damaged_e57_is_refused_and_left_in_place(e57_file, write, assert_refused):

@@ -24,6 +24,15 @@ SAVED = {
     "trailing delimiter": lambda body: f"x,y,z,intensity\n{body}".replace("\n", ",\n"),
     "title": lambda body: f"Survey 2 3 2024,,,\n,,,\nx,y,z,intensity\nm,m,m,\n{body},,,\n \n",
     "comments": lambda body: f"# scanner 1 2 3\n{body}# end\n",
+    "quoted, blanks": lambda body: re.sub("[^,\n]+", r'"\g<0>"', body).replace(",", " "),
+    "some trailing tabs": lambda body: body.replace(",", "\t").replace("5\n", "5\t\n"),
+    "most trailing tabs": lambda body: re.sub("(?<!5)\n", "\t\n", body.replace(",", "\t")),
+    "extra column": lambda body: body.replace("\n", ",tree\n").replace(",", " "),
+    "scalar field": lambda body: "//X,Y,Z,Scalar field\n" + body,
+    "ouster-cli": lambda body: (
+        "# frame num: 0\n# ROW, SIGNAL (photons), X1 (m), Y1 (m), Z1 (m), REFLECTIVITY (%)\n"
+        + re.sub("(.+)", r"0,900,\1", body)
+    ),
     "pandas": lambda body: ",x,y,z,i,note\n" + re.sub("(.+)", r'7,\1,"a, b"', body),
 }
 
@@ -37,6 +46,36 @@ def test_ways_of_saving(write, points, as_text, assert_holds, monkeypatch, way):
 def test_named_columns_in_any_order_and_unit(write, points, as_text, assert_holds):
     text = "Intensity,Z (mm),Y (mm),X (mm)\n" + as_text(points[:, ::-1] * [1, 1e3, 1e3, 1e3], ",")
     assert_holds(read_scan(write("a.csv", text)), points, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("header", "metres"),
+    [
+        ("x (feet),y (feet),z (feet)", 0.3048),
+        ("X [Millimetres],Y [Millimetres],Z [Millimetres]", 0.001),
+        ("x (in),y (in),z (in)", 0.0254),
+        ("x_cm,y_cm,z_cm", 0.01),
+        ("x,y,z\nmm,mm,mm", 0.001),
+        ("# Units: US survey feet\nx,y,z", 0.3048),
+        ("Unit 4, west wing\nx,y,z", 1),
+    ],
+)
+def test_units_become_metres(write, points, as_text, assert_holds, header, metres):
+    path = write("a.csv", f"{header}\n{as_text(points[:, :3], ',')}")
+    assert_holds(read_scan(path), points[:, :3] * metres, atol=1e-5)
+
+
+def test_an_unknown_unit_is_left_to_the_user(write, points, as_text, assert_holds, assert_refused):
+    path = write("a.csv", "x (Zoll),y (Zoll),z (Zoll),i\n" + as_text(points, ","))
+    assert_refused(path, "'Zoll'.*--units")
+    assert_holds(read_scan(path, units="in"), points * [0.0254, 0.0254, 0.0254, 1], atol=1e-5)
+
+
+def test_open3d_suffixes(write, points, as_text, assert_holds):
+    assert_holds(read_scan(write("a.xyzi", as_text(points))), points)
+    assert_holds(
+        read_scan(write("a.xyzrgb", as_text(points[:, [0, 1, 2, 3, 3, 3]]))), points[:, :3]
+    )
 
 
 def test_unnamed_colour_is_never_intensity(write, points, as_text, assert_holds):

@@ -1,0 +1,83 @@
+"""Moves a PCD file's points into the frame of its VIEWPOINT, if they are not there already.
+
+Some tools store registered points and the sensor's place among them. Others store the sensor's
+own points and the pose that would register them. The header is the same for both.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from mpo_jax.errors import InputError
+from mpo_jax.scans.scan import Scan
+
+_NEGLIGIBLE = 0.05  # Metres.
+_CARRIER = 1.5
+_SAMPLE = 8192
+_BIN = np.radians(0.05)
+
+
+def in_sensor_frame(scan: Scan, viewpoint: np.ndarray, scans_in: str | None) -> Scan:
+    """The scan as its sensor saw it.
+
+    Args:
+      scan: The points as stored.
+      viewpoint: x y z, then a quaternion w x y z.
+      scans_in: The frame of the points: "sensor", "world", or None if the points must show it.
+    """
+    position, rotation = viewpoint[:3], viewpoint[3:]
+    at_origin = np.linalg.norm(position) < _NEGLIGIBLE
+    if scans_in == "sensor" or (at_origin and scans_in is None) or not len(scan.xyz):
+        return scan
+    if not (np.isfinite(viewpoint).all() and rotation.any()):
+        raise InputError(f"VIEWPOINT {viewpoint.tolist()} is not a position and a rotation")
+    # Misses that were registered with the rest lie at the sensor's position.
+    returns = (scan.xyz != position.astype(np.float32)).any(axis=1)
+    stored = scan.xyz[returns]
+    moved = _rotate_back(stored - position, rotation).astype(np.float32)
+    if scans_in is None and len(stored) and not _is_registered(stored, moved):
+        return scan
+    return dataclasses.replace(
+        scan,
+        xyz=moved,
+        intensity=None if scan.intensity is None else scan.intensity[returns],
+        grid=scan.grid and dataclasses.replace(scan.grid, cells=scan.grid.cells[returns]),
+    )
+
+
+def _rotate_back(xyz: np.ndarray, quaternion: np.ndarray) -> np.ndarray:
+    w, *axis = quaternion / np.linalg.norm(quaternion)
+    twist = np.cross(axis, np.eye(3))
+    return xyz @ (np.eye(3) + 2 * (np.cross(axis, twist) - w * twist))
+
+
+def _is_registered(stored: np.ndarray, moved: np.ndarray) -> bool:
+    """Whether the sensor is at the origin of `moved`, rather than at that of `stored`.
+
+    Returns crowd round their sensor, which settles it for places far apart. For nearer ones, the
+    beams do: only from the sensor does each keep one elevation.
+    """
+    step = len(stored) // _SAMPLE | 1
+    clouds = np.array([stored[::step], moved[::step]], float)
+    ranges = np.linalg.norm(clouds, axis=2)
+    # The carrier, and misses that a driver puts at one spot, would lend either place support.
+    clear = ranges.min(axis=0) > _CARRIER
+    if clear.any():
+        nearness = 1 / np.median(ranges[:, clear], axis=1)
+        sharpness = [_sharpness(xyz) for xyz in clouds[:, clear]]
+        strongest_first = (nearness, 2.5), (sharpness, 1.3), (nearness, 1.5)
+        for (as_stored, as_moved), margin in strongest_first:
+            if not 1 / margin < as_moved / as_stored < margin:
+                return bool(as_moved > as_stored)
+    raise InputError(
+        "its points do not settle how to take its VIEWPOINT; give --scans_in=world if that is the "
+        "sensor's place among them, or --scans_in=sensor if the sensor is at their origin"
+    )
+
+
+def _sharpness(xyz: np.ndarray) -> float:
+    """How much likelier two points are to share an elevation than to lie 0.15 degrees apart."""
+    elevation = np.arctan2(xyz[:, 2], np.hypot(xyz[:, 0], xyz[:, 1]))
+    counts = np.bincount(((elevation + 2) / _BIN).astype(int), minlength=4)
+    prior = 200  # Keeps a few points from deciding by chance.
+    return float((counts @ (counts - 1) + prior) / (counts[3:] @ counts[:-3] + prior))
