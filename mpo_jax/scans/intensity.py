@@ -1,8 +1,9 @@
 """The scale of a scan's intensities: the format's where it has one, else an estimate."""
 
 import dataclasses
+import itertools
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -12,6 +13,7 @@ _WORD = 65535.0
 # Photon counts, such as an Ouster's signal, are stored in 16 bits but seldom pass this many.
 _COUNTS = 1024.0
 _SAMPLE = 4096
+_SLIVER = 500  # Returns.
 
 
 def with_limits(scan: Scan, low: float, high: float) -> Scan:
@@ -71,6 +73,26 @@ def settle_scale(scans: Iterable[Scan]) -> float | None:
     estimates = (scan_scale(scan) for scan in scans if scan.intensity_limits is None)
     scales = [scale for scale in estimates if scale]
     return statistics.median_high(scales) if scales else None
+
+
+def with_recording_scale(sweeps: Iterable[Scan], opening: Iterable[Scan] | None) -> Iterator[Scan]:
+    """The sweeps, all on the scale of the recording's first sweep that is more than a sliver.
+
+    Args:
+      sweeps: A stretch of a recording.
+      opening: The recording from its start, if the stretch begins later. It is read only if needed.
+    """
+    scale = None
+    for sweep in sweeps:
+        if scale is None and sweep.intensity is not None and sweep.intensity_limits is None:
+            scale = _first_scale(itertools.chain(itertools.islice(opening or (), 5), [sweep]))
+            opening = None  # Which closes it.
+        yield dataclasses.replace(sweep, recording_scale=scale)
+
+
+def _first_scale(sweeps: Iterable[Scan]) -> float | None:
+    scales = (scan_scale(sweep) for sweep in sweeps if len(sweep.xyz) >= _SLIVER)
+    return next(filter(None, scales), None)
 
 
 def _sample(intensity: np.ndarray) -> np.ndarray:

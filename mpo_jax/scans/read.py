@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import importlib
 import itertools
 from collections.abc import Generator, Iterator
@@ -19,6 +20,7 @@ from mpo_jax.scans.files import (
     is_recording,
     natural_key,
 )
+from mpo_jax.scans.intensity import with_recording_scale
 from mpo_jax.scans.options import METRES_PER_UNIT, ReadOptions
 from mpo_jax.scans.points import as_scan
 from mpo_jax.scans.recording import Stretch
@@ -80,7 +82,9 @@ def read_scans(
     with _naming_errors(path):
         reader = importlib.import_module(f"mpo_jax.scans.{_readable_format(path)}")
         if is_recording(path):
-            scans = _read_recording(reader, path, chosen, start, end, stride)
+            read = functools.partial(_read_recording, reader, path, chosen)
+            opening = read(None, None, 1) if start else None
+            scans = with_recording_scale(read(start, end, stride), opening)
         elif start is None and end is None:
             scans = _read_file(reader, path, chosen)
         else:

@@ -21,6 +21,7 @@ from mpo_jax.scans.scan import Scan
 from mpo_jax.scans.text_layout import COMMENT, Layout, find_layout
 
 _SAMPLE_LINES = 300
+_MINUS = "\N{MINUS SIGN}"  # As some locales print negative numbers.
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
@@ -54,12 +55,12 @@ def _read_line(file: IO[str]) -> str:
     line = file.readline(limits.MAX_LINE)
     if len(line) == limits.MAX_LINE:
         raise InputError(f"a line is longer than {limits.MAX_LINE:,} characters: not a point list")
-    return line
+    return line.replace(_MINUS, "-")
 
 
 def _blocks(sample: list[str], file: IO[str]) -> Iterator[bytes]:
     """Whole lines, without comments."""
-    rest = iter(lambda: file.read(rows.BLOCK) + _read_line(file), "")
+    rest = iter(lambda: file.read(rows.BLOCK).replace(_MINUS, "-") + _read_line(file), "")
     for block in itertools.chain(["".join(sample)], rest):
         if "#" in block or "//" in block:
             block = re.sub(f"(?m)^{COMMENT}.*", "", block)

@@ -3,7 +3,7 @@ import pytest
 
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.intensity import intensity_limits
-from mpo_jax.scans.intensity import settle_scale
+from mpo_jax.scans.intensity import settle_scale, with_recording_scale
 from mpo_jax.scans.read import read_scan
 from mpo_jax.scans.scan import Scan
 
@@ -43,6 +43,12 @@ def test_a_dataset_has_one_scale_for_its_dark_and_bright_scans():
     assert intensity_limits(scan_of(up_to(200), recording_scale=1024)) == (0, 1024)
     assert intensity_limits(scan_of(up_to(200), intensity_limits=(0, 4095)), 255) == (0, 4095)
     assert settle_scale([scan_of(np.zeros(9))]) is None
+
+
+def test_a_recording_keeps_the_scale_of_its_opening():
+    sweeps = [scan_of([1, 1]), *(scan_of(up_to(peak)) for peak in (900, 200, 9000))]
+    whole, late = with_recording_scale(sweeps, None), with_recording_scale(sweeps[2:], sweeps)
+    assert [intensity_limits(sweep) for sweep in [*whole, *late][1:]] == [(0, 1024)] * 5
 
 
 @pytest.mark.parametrize(

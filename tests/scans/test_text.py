@@ -18,6 +18,7 @@ SAVED = {
     "units": lambda body: "x [m]  y [m]  z [m]  intensity\n" + body.replace(",", "   "),
     "decimal comma": lambda body: "sep=;\nx;y;z;i\n" + body.replace(",", ";").replace(".", ","),
     "decimal comma, blanks": lambda body: body.replace(",", " ").replace(".", ","),
+    "minus sign": lambda body: body.replace("-", "\N{MINUS SIGN}"),
     "tabs": lambda body: body.replace(",", "\t"),
     "padded": lambda body: body.replace(",", ", "),
     "quoted": lambda body: re.sub("[^,\n]+", r'"\g<0>"', body),
