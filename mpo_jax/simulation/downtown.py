@@ -37,7 +37,7 @@ class _Quarter(NamedTuple):
 
 def _quarter(plot: Plot, style: float) -> tuple[Road, _Quarter]:
     u = plot.rng.uniform
-    match quantile(("shopping", "european", "american", "arterial"), (2.3, 3, 2.4, 2.3), style):
+    match quantile(("shopping", "european", "american", "arterial"), (2.3, 3, 2.1, 2.6), style):
         case "shopping":
             road = Road(lanes=0, lane=u(1.6, 3.5), pavement=u(1.2, 4))
             return road, _Quarter(
@@ -58,7 +58,7 @@ def _quarter(plot: Plot, style: float) -> tuple[Road, _Quarter]:
             )
             return road, _Quarter(
                 storeys=u(3, 7),
-                shops=u(0.1, 0.9),
+                shops=u(0.25, 1),
                 bustle=u(0.1, 0.7),
                 busy=u(0, 0.35),
                 trees=0.5,
@@ -100,7 +100,9 @@ def city_junction(rng: np.random.Generator, style: float, length: int) -> Site:
         _street_side(plot, s, side, road, quarter, kind)
         _frontage(plot, s, side * road.edge, quarter, kind)
 
-    return junctions.junction(plot, main, minor, lining, land=Material.PAVING)
+    lawns = plot.chance(quarter.uses[-1] / 7)
+    land = Material.GRASS if lawns else Material.PAVING
+    return junctions.junction(plot, main, minor, lining, land)
 
 
 def canal_street(rng: np.random.Generator, style: float, length: int) -> Site:
@@ -154,8 +156,8 @@ def _street_side(
 def _pavement_life(plot: Plot, s: Span, d: Span, bustle: float) -> None:
     """People, boards and bins, and clusters of bicycles and of tables."""
     rng = plot.rng
-    vehicles.people(plot, plot.scatter(s, d, 0.07 * bustle))
-    streets.clutter(plot, s, d, 0.01 + 0.08 * bustle)
+    vehicles.people(plot, plot.scatter(s, d, 0.09 * bustle))
+    streets.clutter(plot, s, d, 0.02 + 0.12 * bustle)
     racks = plot.row(s, plot.pick(d), 0.8)
     racks = racks.where(np.interp(racks.s, plot.s, plot.wander(4)) > 1.7 - 1.5 * bustle)
     plot.add(racks._replace(yaw=rng.uniform(0.6, 1.6)), (1.7, 0.2, 1.05), Material.METAL, density=4)
@@ -175,7 +177,7 @@ def _frontage(plot: Plot, s: Span, edge: float, quarter: _Quarter, kind: Flora) 
             back = edge
         case "square":
             _pavement_life(plot, s, (edge, back), quarter.bustle / 5)
-            vegetation.trees(plot, plot.scatter(s, (edge, back), u(0, 0.008)), kind, boughs=2)
+            vegetation.trees(plot, plot.scatter(s, (edge, back), u(0, 0.012)), kind, boughs=2)
             vegetation.bushes(plot, plot.scatter(s, (edge, back), u(0, 0.005)), size=1.5)
         case "forecourt":
             back = edge + side * u(9, 24)
@@ -185,7 +187,10 @@ def _frontage(plot: Plot, s: Span, edge: float, quarter: _Quarter, kind: Flora) 
             if plot.chance(0.6):
                 odds = plot.pick(((1, 0, 0), (0, 1, 0), (0, 0, 1)))
                 buildings.boundaries(plot, plot.row(s, edge, 25, share=0.85), 25, odds)
+            back += side * plot.pick((0, u(5, 30)))
             lawn = edge + side * 2, back
+            if plot.chance(0.3):
+                parking.bays(plot, s, edge + side * 3, width=3, full=u(0.3, 0.9), skew=u(0, 0.7))
             vegetation.trees(plot, plot.scatter(s, lawn, u(0, 0.012)), kind, boughs=2)
             vegetation.bushes(plot, plot.scatter(s, lawn, u(0, 0.01)), size=1.6)
     _terrace(plot, s, back, quarter, lot=u(7, 28) if back == edge else u(15, 60))
@@ -208,10 +213,16 @@ def _terrace(plot: Plot, s: Span, edge: float, quarter: _Quarter, lot: float) ->
     plot.add(at, (width * u(0.3, 0.9, n), u(0.5, 4, n), 0.3), Material.CLOTH,
              base=ground_floor - 0.3, only=rng.random(n) < 0.2 + 0.3 * shop)  # fmt: skip
 
+    # Signs, plants, scaffolding, stalls and steps break up a real facade.
+    things = plot.scatter(s, (edge - side * 0.7, edge), u(0.2, 1.3) * (0.4 + quarter.bustle))
+    base = np.where(rng.random(things.n) < 0.55, 0, u(1, 6, things.n))
+    long, wide, high = u((0.15, 0.1, 0.4), (1.3, 0.9, 2.3), (things.n, 3)).T
+    plot.add(things, (long, wide, high), Material.CLOTH, base=base, density=u(1, 8, things.n))
+
     at, width, room = at.where(shop), width[shop], u(3, 13, shop.sum())
     plot.add(at, (width, 1, 6), Material.PLASTER, y=side * room, base=-2)
     plot.add(at, (width, 0.3, 1 + u(0, 0.8, at.n)), walls, y=side * 0.15, base=-1)
-    plot.add(at, (width, 0.2, 4), Material.CLOTH, y=side * 0.3, density=u(0.3, 5, at.n))
+    plot.add(at, (width, 0.2, 4), Material.CLOTH, y=side * 0.3, density=u(0.3, 3.5, at.n))
     plot.add(at, (0.6, room, 6), walls, x=width / 2 - 0.3, y=side * room / 2, base=-2)
     for place in (-0.47, -0.16, 0.16):
         plot.add(at, (u(0.2, 1.3, at.n), 0.5, 6), walls, x=place * width, y=side * 0.25, base=-2)

@@ -8,10 +8,11 @@ import numpy as np
 from mpo_jax.simulation import streets, vehicles
 from mpo_jax.simulation.materials import Material
 from mpo_jax.simulation.plot import Plot, Span, Spots
-from mpo_jax.simulation.site import Site
+from mpo_jax.simulation.site import Parts, Site
 from mpo_jax.simulation.streets import Road
 
 _ARM = 85.0  # Metres of each street.
+_IN_LINE = 2.3  # Radians between two streets, beyond which they form no corner.
 _ROUTE = 36.0  # Metres of the route to each side of the junction.
 
 # Builds one side of a street as if it ran along s: the span, the side and the cross-section.
@@ -68,12 +69,16 @@ def _line(plot: Plot, arm: _Arm, neighbour: _Arm, side: int, lining: Lining) -> 
     """Lines the side of an arm that faces a neighbour, from the corner that they share."""
     middle, gap = plot.length / 2, side * (neighbour.angle - arm.angle) % (2 * np.pi)
     own, other = arm.road.edge, neighbour.road.edge
-    corner = own / np.tan(gap / 2) if gap > 2.3 else (other + own * np.cos(gap)) / np.sin(gap)
-    corner += plot.pick((0, plot.rng.uniform(0, 5))) if gap < 2.3 else 0
+    corner = own / np.tan(gap / 2) if gap > _IN_LINE else (other + own * np.cos(gap)) / np.sin(gap)
+    if gap < _IN_LINE:  # Some corners are cut back, and a sharp one has no room for a building.
+        corner += plot.pick((0, plot.rng.uniform(0, 5))) + max(0, 10 / np.tan(gap))
 
-    def nearer_this_arm(s: np.ndarray, d: np.ndarray) -> np.ndarray:
-        from_other = (s - middle) * np.sin(gap) - side * d * np.cos(gap) - other
-        return (side * d - own < from_other + 7) | (gap > 2.3)
+    def nearer_this_arm(parts: Parts) -> np.ndarray:
+        sin, cos = np.sin(gap), np.cos(gap)
+        from_other = (parts.s - middle) * sin - side * parts.d * cos - other
+        overhang = (parts.length * sin + parts.width * abs(cos)) / 2 + side * parts.y * cos
+        in_its_street = overhang > from_other + neighbour.road.pavement
+        return (side * parts.d - own < from_other + 7) & ~in_its_street | (gap > _IN_LINE)
 
     with plot.confined(nearer_this_arm):
         lining((middle + corner, middle + _ARM), side, arm.road)

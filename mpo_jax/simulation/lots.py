@@ -14,7 +14,7 @@ def yard(rng: np.random.Generator, style: float, length: int) -> Site:
     """Cars nose to the edge of a yard, between tall blocks or among trees and fences."""
     u = rng.uniform
     plot = Plot(rng, bends=0, grade=u(0, 0.02), length=length)
-    half_length, half_width, walled = u(16, 45), u(8, 18), style < 0.55
+    half_length, half_width, walled = u(16, 45), 8 + 10 * rng.random() ** 1.5, style < 0.6
     s, d = (length / 2 - half_length, length / 2 + half_length), (-half_width, half_width)
     kind, full = vegetation.flora(plot, (6, 16)), u(0.3, 0.95)
     for side in (-1, 1):
@@ -61,7 +61,7 @@ def small_garage(rng: np.random.Generator, style: float, length: int) -> Site:
     aisle, height, half_length = u(4.8, 7), u(2.3, 3.3), u(12, 35)
     s, half_width = (length / 2 - half_length, length / 2 + half_length), aisle / 2 + _BAY + 0.3
     middle, bay = Spots(np.array([length / 2]), 0.0), u(2.4, 2.9)
-    span, full = bay * plot.pick((1, 2, 3), (1, 3, 3)), u(0.25, 0.95)
+    span, full = bay * plot.pick((1, 2, 3), (1, 3, 3)), u(0.1, 0.9)
     plot.add(middle, (2 * half_length, 2 * half_width, 0.3), Material.CONCRETE, base=height)
     for side in (-1, 1):
         row = side * (aisle + _BAY) / 2

@@ -143,8 +143,8 @@ def field(rng: np.random.Generator, style: float, length: int) -> Site:
         if plot.chance(0.3):
             buildings.fence(plot, plot.whole, edge + side * u(0, 8), height=u(1, 2.4))
         # A hedge or a wood may come close on one side only, or this would be a forest track.
-        boundary = edge + side * (u(1, 16) if side == bounded_side else u(22, 70))
-        match plot.pick(("nothing", "hedgerow", "wood", "farm"), (4, 2.5, 3, 0.7)):
+        boundary = edge + side * (u(0, 12) if side == bounded_side else u(22, 70))
+        match plot.pick(("nothing", "hedgerow", "wood", "farm"), (3.5, 2.5, 4.5, 0.5)):
             case "hedgerow":
                 _hedgerow(plot, plot.whole, (boundary, boundary + side * u(1, 6)), kind)
             case "wood":

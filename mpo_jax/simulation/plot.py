@@ -176,13 +176,12 @@ class Plot:
             Parts(*table).z[:] += metres
 
     @contextlib.contextmanager
-    def confined(self, allowed: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Iterator[None]:
-        """Keeps of the objects added within the block those whose (s, d) is allowed."""
+    def confined(self, allowed: Callable[[Parts], np.ndarray]) -> Iterator[None]:
+        """Keeps those of the parts added within the block that are allowed."""
         first = len(self._parts)
         yield
         table = np.concatenate([self._parts[0], *self._parts[first:]], axis=1)
-        parts = Parts(*table)
-        self._parts[first:] = [table.compress(allowed(parts.s, parts.d), axis=1)]
+        self._parts[first:] = [table.compress(allowed(Parts(*table)), axis=1)]
 
     def finish(
         self, route: np.ndarray, headroom: float = np.inf, footway: np.ndarray | None = None

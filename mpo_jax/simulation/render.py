@@ -27,6 +27,8 @@ class Receiver(NamedTuple):
       blocked: Degrees of elevation below which its mount is in the way.
       faintest: The echo that half of the beams detect, head on, at the sensor's full range.
       fading: The power of the incidence by which a grazing beam's echo is harder to detect.
+      relief: A factor on every material's roughness.
+      loss: A factor on the share of beams that glass, dark paint and the like lose.
     """
 
     noise: float = 0.012
@@ -36,6 +38,8 @@ class Receiver(NamedTuple):
     blocked: float = -90.0
     faintest: float = 0.06
     fading: float = 0.5
+    relief: float = 1.0
+    loss: float = 1.0
 
 
 _RECEIVERS = {
@@ -124,6 +128,7 @@ def _measure(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The range and intensity that the sensor reports for each ray, and whether it reports any."""
     albedo, gloss, mottle, relief, loss = PROPERTIES.take(surface.material, axis=1)
+    relief, loss = relief * receiver.relief, loss * receiver.loss
     incidence = np.minimum(surface.incidence, 1)
     jitter, speckle = rng.standard_normal((2, len(texture)), np.float32)
     echo = albedo * surface.tint * (1 - gloss * (1 - incidence))

@@ -59,7 +59,7 @@ class Carrier(NamedTuple):
     odds: dict[str, float]
 
 
-_PORTABLE = {"puck": 4, "os1": 3, "os0": 2, "mid360": 2, "hdl32": 1, "hdl64": 0.8}
+_PORTABLE = {"puck": 4, "os1": 3, "os0": 2, "mid360": 2.5, "hdl32": 1, "hdl64": 0.8}
 CARRIERS = {
     "roof": Carrier(
         height=(1.6, 2.4),
@@ -67,6 +67,8 @@ CARRIERS = {
         odds={"hdl64": 4.5, "hdl32": 1.7, "automotive": 2.2, "os1": 1.8, "puck": 0.8, "os0": 0.4},
     ),
     "bumper": Carrier(height=(0.4, 0.9), sway=0.6, odds={"puck": 2, "os1": 1, "automotive": 1}),
+    "lorry": Carrier(height=(2.3, 3.2), sway=0.7, odds={"automotive": 3, "os1": 2, "hdl32": 1}),
+    "cart": Carrier(height=(0.7, 1.5), sway=0.7, odds={"hdl64": 2, "automotive": 1, "puck": 1}),
     "robot": Carrier(height=(0.3, 1.1), sway=1.2, odds=_PORTABLE),
     "hand": Carrier(height=(1.0, 2.0), sway=2.5, odds=_PORTABLE),
     "tripod": Carrier(height=(0.8, 1.9), sway=0.3, odds={"terrestrial": 1}),
@@ -97,5 +99,7 @@ def random_sensor(name: str, rays: int, rng: np.random.Generator) -> tuple[Senso
         max_range=u(*family.reach),
         intensity_max=255.0,
     )
-    noise, faintest = np.exp(u(np.log((0.005, 0.015)), np.log((0.03, 0.25)))).tolist()
-    return sensor, Receiver(noise=noise, faintest=faintest, fading=u(0.25, 0.7))
+    noise, faintest = np.exp(u(np.log((0.005, 0.015)), np.log((0.04, 0.25)))).tolist()
+    return sensor, Receiver(
+        noise=noise, faintest=faintest, fading=u(0.25, 0.7), relief=u(0.7, 2.2), loss=u(0.9, 1.6)
+    )

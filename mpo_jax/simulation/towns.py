@@ -194,9 +194,9 @@ def suburban_junction(rng: np.random.Generator, style: float, length: int) -> Si
         plot.add(plot.row(s, behind[1], 18), (12, 9, u(6, 10)), Material.PLASTER, base=-1)
         garden = edge + side * 0.8, edge + side * (0.8 + housing.setback)
         if housing.setback > 2:
-            vegetation.bushes(plot, plot.scatter(s, garden, 0.08 * lush), size=u(1.3, 3))
+            vegetation.bushes(plot, plot.scatter(s, garden, 0.12 * lush), size=u(1.3, 3))
             vegetation.trees(plot, plot.scatter(s, garden, 0.02 * lush**2), kind, boughs=2)
-            hedges = plot.row(s, garden[0], u(8, 16), share=lush * u(0, 1))
+            hedges = plot.row(s, garden[0], u(8, 16), share=lush * u(0.3, 1.3))
             plot.add(hedges, (11, u(0.8, 1.6), u(1.4, 3, hedges.n)), Material.LEAVES, density=4.0)
         if road.pavement > 1.5 and avenue:
             verge = plot.row(s, side * (road.kerb + 0.6), u(7, 16), share=0.8, jitter=2)

@@ -7,7 +7,7 @@ import numpy as np
 from mpo_jax.simulation import streets, vegetation, vehicles
 from mpo_jax.simulation.materials import Material
 from mpo_jax.simulation.plot import Plot, Span, Spots, quantile
-from mpo_jax.simulation.site import Site
+from mpo_jax.simulation.site import Parts, Site
 from mpo_jax.simulation.streets import Road
 
 _PANELS = 10  # Around a ring of lining.
@@ -72,7 +72,8 @@ def gallery(rng: np.random.Generator, style: float, length: int) -> Site:
     plot.undulate(u(0.01, 0.1) if mine else 0.005)
     crosscuts = [(s, plot.pick((-1, 1))) for s in u(0, length, rng.integers(5) * mine)]
 
-    def uncut(s: np.ndarray, d: np.ndarray) -> np.ndarray:
+    def uncut(parts: Parts) -> np.ndarray:
+        s, d = parts.s, parts.d
         cuts = [(np.abs(s - at) < 0.8 * half_width) & (d * side > 0) for at, side in crosscuts]
         return ~np.any(cuts, axis=0) if cuts else np.ones(len(s), bool)
 

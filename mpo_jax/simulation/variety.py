@@ -33,12 +33,13 @@ _CLEARANCE = 0.4  # Metres between a sensor and anything else.
 _CAR_CLEARANCE = 1.2  # Between a sensor on a car and other cars.
 _FEWEST_RETURNS = 0.05  # As a share of the rays. Fewer, as on open water, show no place.
 _TRIES = 12  # At meeting these limits; the last is taken as it is.
+_ON_WHEELS = "roof", "lorry", "bumper"  # Carriers that face along the road.
 
 # The odds of each of the `CARRIERS`.
-_STREET = {"roof": 7.5, "bumper": 0.4, "robot": 1, "hand": 0.8, "tripod": 0.3}
-_HIGHWAY = {"roof": 9, "bumper": 0.7, "hand": 0.3}
-_MIXED = {"roof": 4, "bumper": 0.3, "robot": 3, "hand": 2, "tripod": 0.7}
-_ON_FOOT = {"roof": 0.7, "robot": 5, "hand": 3.3, "tripod": 1}
+_STREET = {"roof": 7.5, "lorry": 0.5, "bumper": 0.4, "robot": 1, "hand": 0.8, "tripod": 0.3}
+_HIGHWAY = {"roof": 8, "lorry": 1, "bumper": 0.7, "hand": 0.3}
+_MIXED = {"roof": 3.5, "lorry": 1, "cart": 0.4, "bumper": 0.3, "robot": 3, "hand": 2, "tripod": 0.7}
+_ON_FOOT = {"roof": 0.7, "cart": 1.7, "robot": 5, "hand": 3.3, "tripod": 1}
 _AFLOAT = {"boat": 1.0}
 
 
@@ -53,16 +54,16 @@ class Kind(NamedTuple):
 KINDS = {
     "coast": (Kind(country.coast, 4, _STREET), Kind(harbours.harbour, 6, _AFLOAT)),
     "forest": (Kind(country.forest, 6, _MIXED), Kind(open_land.woodland, 4, _MIXED)),
-    "indoor_parking": (Kind(parking.indoor_parking, 7, _MIXED), Kind(lots.small_garage, 3, _MIXED)),
-    "outdoor_parking": (Kind(parking.outdoor_parking, 6, _MIXED), Kind(lots.yard, 4, _MIXED)),
+    "indoor_parking": (Kind(parking.indoor_parking, 7, _MIXED), Kind(lots.small_garage, 4, _MIXED)),
+    "outdoor_parking": (Kind(parking.outdoor_parking, 6, _MIXED), Kind(lots.yard, 6, _MIXED)),
     "residential": (
-        Kind(towns.residential, 5.5, _STREET),
-        Kind(towns.suburban_junction, 4.5, _STREET),
+        Kind(towns.residential, 4.5, _STREET),
+        Kind(towns.suburban_junction, 5.5, _STREET),
     ),
     "urban": (
-        Kind(cities.urban, 3, _STREET),
-        Kind(downtown.city_junction, 6.5, _STREET),
-        Kind(downtown.canal_street, 0.5, _STREET),
+        Kind(cities.urban, 2, _STREET),
+        Kind(downtown.city_junction, 7.3, _STREET),
+        Kind(downtown.canal_street, 0.7, _STREET),
     ),
     "open_road": (Kind(open_land.motorway, 1, _HIGHWAY), Kind(open_land.country_road, 1, _HIGHWAY)),
     "field": (Kind(open_land.field, 1, _MIXED),),
@@ -70,7 +71,7 @@ KINDS = {
     "indoor": (
         Kind(interiors.rooms, 5, _ON_FOOT),
         Kind(interiors.corridor, 2, _ON_FOOT),
-        Kind(interiors.halls, 3, _ON_FOOT),
+        Kind(interiors.halls, 3.7, _ON_FOOT),
     ),
 }
 
@@ -118,7 +119,7 @@ def random_scans(category: str, seed: int, count: int = 4, rays: int = 20_480) -
 def _sample(site: Site, kind: Kind, part: Span, rays: int, rng: np.random.Generator) -> Sample:
     """A scan from somewhere in a part of the route."""
     name = draw(kind.carriers, rng)
-    carrier, driven = CARRIERS[name], name in ("roof", "bumper", "boat")
+    carrier, driven = CARRIERS[name], name in (*_ON_WHEELS, "boat")
     family = draw(carrier.odds, rng)
     sensor, receiver = random_sensor(family, rays, rng)
     height = min(rng.uniform(*carrier.height), site.headroom)
@@ -132,7 +133,7 @@ def _sample(site: Site, kind: Kind, part: Span, rays: int, rng: np.random.Genera
         if stands_clear(origin, solids, driven):
             break
     roll, pitch = np.radians(rng.normal(0, carrier.sway, 2))
-    heading = rng.choice((0, np.pi)) if name in ("roof", "bumper") else rng.uniform(0, 2 * np.pi)
+    heading = rng.choice((0, np.pi)) if name in _ON_WHEELS else rng.uniform(0, 2 * np.pi)
     turn = attitude @ rotation(roll, pitch, heading)
     scan = render(site.ground, solids, origin, turn, sensor, rng, receiver)
     assert scan.intensity is not None
