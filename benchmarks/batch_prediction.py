@@ -17,15 +17,15 @@ from benchmarks.timing import median_seconds, print_comparison
 from benchmarks.torch_cnn import from_flax
 from benchmarks.training import KEEP_MEMORY
 from mpo_jax.models.cnn import CNN
-from mpo_jax.training.batches import Feed
+from mpo_jax.models.train_settings import TrainSettings
+from mpo_jax.training.loader import DataLoader
 from mpo_jax.training.network import Trainer
-from mpo_jax.training.settings import TrainSettings
 
 
 def compare(scans: int, shape: tuple[int, int]) -> None:
     """Prints the times of both on the same weights."""
     images, rows = np.random.default_rng(0).random((scans, *shape, 1), np.float32), np.arange(scans)
-    trainer = Trainer(CNN(6), TrainSettings(), Feed(images, rows % 6))
+    trainer = Trainer(CNN(6), TrainSettings(), DataLoader(images, rows % 6))
     variables = trainer.start().best
     peer = from_flax(variables, shape).to(memory_format=torch.channels_last)
     tensor = torch.from_numpy(images).permute(0, 3, 1, 2)
@@ -34,9 +34,9 @@ def compare(scans: int, shape: tuple[int, int]) -> None:
     def pytorch(batch: int) -> np.ndarray:
         return torch.cat([peer(part) for part in tensor.split(batch)]).numpy()
 
-    np.testing.assert_allclose(trainer.scores(variables, rows), pytorch(64), atol=1e-4)
+    np.testing.assert_allclose(trainer.logits(variables, rows), pytorch(64), atol=1e-4)
     work = {
-        "mpo-jax": lambda: trainer.scores(variables, rows),
+        "mpo-jax": lambda: trainer.logits(variables, rows),
         **{f"PyTorch, batches of {batch}": partial(pytorch, batch) for batch in (64, 8, 2)},
     }
     print_comparison(f"{scans:,} panoramas of {shape[0]} x {shape[1]}", median_seconds(work, 3))

@@ -21,26 +21,26 @@ FOLDS = 10
 
 def ours(scans: int, epochs: int, precision: str) -> float:
     """Seconds for all folds, run as `--fold=all` runs them."""
-    from mpo_jax.geometry.cloud import aligned_empty
+    from mpo_jax.arrays import aligned_empty
     from mpo_jax.models.cnn import CNN
+    from mpo_jax.models.train_settings import TrainSettings
     from mpo_jax.progress import SILENT, Progress
-    from mpo_jax.training.batches import Feed
+    from mpo_jax.training.loader import DataLoader
     from mpo_jax.training.network import Trainer
-    from mpo_jax.training.settings import TrainSettings
-    from mpo_jax.training.side_by_side import make_feeds, run_folds
+    from mpo_jax.training.side_by_side import make_loaders, run_folds
 
     images, rows = aligned_empty((scans, 32, 384, 1)), np.arange(scans)
     np.random.default_rng(0).random(dtype=np.float32, out=images)
     settings = TrainSettings(max_epochs=epochs, patience=epochs, precision=precision)
 
-    def work(feed: Feed, fold: int | str, progress: Progress) -> None:
-        trainer, role = Trainer(CNN(6), settings, feed), (rows - int(fold)) % FOLDS
+    def work(loader: DataLoader, fold: int | str, progress: Progress) -> None:
+        trainer, role = Trainer(CNN(6), settings, loader), (rows - int(fold)) % FOLDS
         for latest in trainer.epochs(trainer.start(), rows[role > 1], rows[role == 1]):
             best = latest.best
-        trainer.scores(best, rows[role == 0])
+        trainer.logits(best, rows[role == 0])
 
     started = time.perf_counter()
-    run_folds(work, range(FOLDS), make_feeds(images, rows % 6, FOLDS), SILENT)
+    run_folds(work, range(FOLDS), make_loaders(images, rows % 6, FOLDS), SILENT)
     return time.perf_counter() - started
 
 

@@ -30,12 +30,12 @@ KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(4 << 30), "MALLOC_MMAP_THRESHOLD_":
 def ours(images: np.ndarray, labels: np.ndarray, precision: str = "float32") -> Epoch:
     """Unlike the peers, it also validates on one batch and keeps the best weights."""
     from mpo_jax.models.cnn import CNN
-    from mpo_jax.training.batches import Feed
+    from mpo_jax.models.train_settings import TrainSettings
+    from mpo_jax.training.loader import DataLoader
     from mpo_jax.training.network import Trainer
-    from mpo_jax.training.settings import TrainSettings
 
     settings, rows = TrainSettings(patience=300, precision=precision), np.arange(len(labels))
-    trainer = Trainer(CNN(6), settings, Feed(images, labels))
+    trainer = Trainer(CNN(6), settings, DataLoader(images, labels))
     epochs = trainer.epochs(trainer.start(), rows, rows[:BATCH])
     return lambda: next(epochs)
 

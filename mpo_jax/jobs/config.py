@@ -1,20 +1,21 @@
-"""Configs: the defaults, the shipped files, and changes to them. Quick to import."""
+"""Configs. A user edits a `ConfigDict`, and jobs read the `Experiment` that it is checked into."""
 
 import dataclasses
-import runpy
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ml_collections import ConfigDict
+from ml_collections import ConfigDict, FieldReference
 
+from mpo_jax.conversion import changed, convert, unknown_setting
 from mpo_jax.data.settings import PRESETS, DataSettings
-from mpo_jax.descriptors.describe import CHANNELS, JOINT_DESCRIPTORS
+from mpo_jax.descriptors.describe import CHANNELS
 from mpo_jax.errors import InputError
-from mpo_jax.models.settings import ModelSettings
-from mpo_jax.settings import changed, convert, unknown_setting
+from mpo_jax.models.registry import METHODS, ModelSettings
+from mpo_jax.models.train_settings import TrainSettings
+from mpo_jax.plugins import describe_fault, run_plugin
 from mpo_jax.storage import read_json
-from mpo_jax.training.settings import RECIPES, TrainSettings
 
 FORMAT = 1
 _SECTIONS = ("data", "model", "train")
@@ -23,10 +24,12 @@ _SECTIONS = ("data", "model", "train")
 _PACKAGE = Path(__file__).resolve().parents[1]
 _SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
+Settings = Mapping[str, Any]  # By dotted key, as in {"train.batch_size": 32}.
+
 
 @dataclasses.dataclass(frozen=True)
 class Experiment:
-    """A config that has been checked, and whose open choices have been made."""
+    """A config that has been checked, with every default filled in."""
 
     name: str = "run"
     seed: int = 0
@@ -35,34 +38,52 @@ class Experiment:
     train: TrainSettings = dataclasses.field(default_factory=TrainSettings)
 
     @classmethod
-    def of(cls, config: "ConfigDict | Mapping[str, Any] | str | Path") -> "Experiment":
-        """Checks a config, or the one with that name or path."""
-        if isinstance(config, str | Path):
-            config = get_config(config)
-        plain = _typed(config.to_dict() if isinstance(config, ConfigDict) else config)
-        if not 0 <= plain.seed < 2**31:
-            raise InputError(f"seed must be from 0 to {2**31 - 1}, not {plain.seed}")
-        least = {"cnn": 4, "pano": 16, "vgg11": 32}.get(plain.model.name, 0)  # For its pooling.
-        if min(plain.data.shape, default=0) < least:
-            raise InputError(f"{plain.model.name} needs a data.shape of {least},{least} or more")
-        data = plain.data.resolved().replace(channels=_channels(plain))
-        return dataclasses.replace(plain, data=data)
+    def of(cls, config: "Config", changes: Settings | None = None) -> "Experiment":
+        """Checks a config, or the one with that name or path, after these changes."""
+        typed = _typed({**_given(config), **(changes or {})})
+        model, train, least = typed.model, typed.train, typed.model.method.smallest
+        if not 0 <= typed.seed < 2**31:
+            raise InputError(f"seed must be from 0 to {2**31 - 1}, not {typed.seed}")
+        if min(typed.data.shape, default=0) < least:
+            raise InputError(f"{model.name} needs a data.shape of {least},{least} or more")
+        if train.start_from:
+            start = Path(train.start_from).expanduser().resolve()
+            train = dataclasses.replace(train, start_from=str(start))
+        data = typed.data.resolved().replace(channels=_channels(model, typed.data.channels))
+        return dataclasses.replace(typed, data=data, train=train)
 
     def to_dict(self) -> dict[str, Any]:
         """What a run's config.json holds."""
         return {"format": FORMAT, **dataclasses.asdict(self)}
 
     def settings(self) -> dict[str, Any]:
-        """Every setting by its dotted key. The name is none."""
-        sections = {section: dataclasses.asdict(getattr(self, section)) for section in _SECTIONS}
-        dotted = {f"{s}.{key}": value for s in sections for key, value in sections[s].items()}
-        return {"seed": self.seed, **dotted}
+        """All that it holds but the name, by dotted key."""
+        values = _flat(dataclasses.asdict(self))
+        return {key: value for key, value in values.items() if key != "name"}
 
 
-def default_config(data: str = "mpo_sim/sparse", network: str = "cnn") -> ConfigDict:
-    """A network with its usual training, on the data of that TFDS name. Config files start here."""
-    usual = Experiment(data=PRESETS[data], model=ModelSettings(network), train=RECIPES[network])
-    return ConfigDict(dataclasses.asdict(usual), type_safe=False).lock()
+Config = Experiment | ConfigDict | Mapping[str, Any] | str | os.PathLike[str]
+
+
+class _MethodDefault(FieldReference):
+    """A training setting that reads as the default of `model.name` until it is set."""
+
+    def __init__(self, model: ConfigDict, key: str) -> None:
+        super().__init__(None, object)
+        self._model, self._key = model, key
+
+    def get(self) -> Any:
+        method = METHODS.get(self._model.name, METHODS["cnn"])  # A bad name is refused later.
+        return getattr(method.training, self._key) if self.empty() else super().get()
+
+
+def default_config(data: str = "mpo_sim/sparse", model: str = "cnn") -> ConfigDict:
+    """A method with its default training, on the data of that TFDS name."""
+    defaults = Experiment(data=PRESETS[data], model=ModelSettings(model))
+    config = ConfigDict(dataclasses.asdict(defaults), type_safe=False)
+    training = {key: _MethodDefault(config.model, key) for key in config.train}
+    config.train = ConfigDict(training, type_safe=False)
+    return config.lock()
 
 
 def shipped_configs() -> list[str]:
@@ -70,67 +91,97 @@ def shipped_configs() -> list[str]:
     return sorted(path.stem for path in _SHIPPED.glob("[a-z]*.py"))
 
 
-def get_config(name: str | Path, changes: Mapping[str, Any] | None = None) -> ConfigDict:
+def get_config(name: Config, changes: Settings | None = None) -> ConfigDict:
     """A shipped config, a Python file that defines `get_config()`, or a run's config.json.
+
+    A `train` setting that nobody has set follows `model.name`, whenever and however that changes.
 
     Args:
       name: Its name or path.
       changes: New values by dotted key, as in {"train.batch_size": 32}. Text is converted.
-        Another network brings its usual training, where the config has that of its own.
     """
+    given, config = {**_given(name), **(changes or {})}, default_config()
+    typed = _flat(dataclasses.asdict(_typed(given)))
+    config.update_from_flattened_dict({key: typed[key] for key in given})
+    return config
+
+
+def _given(config: Config) -> dict[str, Any]:
+    """The settings that a config has chosen, by dotted key."""
+    if isinstance(config, Experiment):
+        config = config.to_dict()
+    elif isinstance(config, str | os.PathLike):
+        path = _find(config)
+        if path.suffix != ".json":
+            return _run_file(path) | {"name": path.stem}
+        config = read_json(path, FORMAT)
+    given = _flat(config)
+    if given.pop("format", None):  # A run spells out its method's defaults too.
+        stored = _typed(given)
+        method, values = stored.model.method, stored.settings()
+        defaults = _flat({"train": vars(method.training), "data": {"channels": method.channels}})
+        return {k: v for k, v in given.items() if k not in defaults or values[k] != defaults[k]}
+    return given
+
+
+def _flat(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    options = {"preserve_field_references": True} if isinstance(config, ConfigDict) else {}
+    flat = {}
+    for key, value in config.items(**options):
+        if isinstance(value, ConfigDict | Mapping):
+            flat |= _flat(value, f"{prefix}{key}.")
+        elif not (isinstance(value, _MethodDefault) and value.empty()):
+            flat[f"{prefix}{key}"] = config[key]
+    return flat
+
+
+def _find(name: str | os.PathLike[str]) -> Path:
     path = Path(name).expanduser()
-    if not (path.suffix and path.is_file()):
-        like_shipped = path.suffix in ("", ".py") and path.parent.parts in ((), ("configs",))
-        if not (like_shipped and path.stem in shipped_configs()):
-            raise InputError(f"{name}: no such config; choose from {', '.join(shipped_configs())}")
-        path = _SHIPPED / f"{path.stem}.py"
-    config = read_json(path, FORMAT) if path.suffix == ".json" else _run_file(path)
-    experiment = _typed(config)
-    known = experiment.settings()
-    values = dataclasses.asdict(experiment)
-    changes = changes or {}
-    if (model := changes.get("model.name", experiment.model.name)) != experiment.model.name:
-        old = RECIPES.get(experiment.model.name, TrainSettings())
-        usual = (key for key, value in values["train"].items() if value == getattr(old, key))
-        values["train"] |= {key: getattr(RECIPES.get(model, old), key) for key in usual}
-        if path.suffix == ".json" and experiment.data.channels == experiment.model.usual_channels:
-            values["data"]["channels"] = ()  # A run spells out the channels of its own model.
-    for key, value in changes.items():
-        if key not in (*known, "name"):
-            raise unknown_setting(key, known)
-        section, _, field = key.rpartition(".")
-        (values[section] if section else values)[field] = value
-    return ConfigDict(dataclasses.asdict(_typed(values)), type_safe=False).lock()
+    if path.suffix and path.is_file():
+        return path.absolute()
+    like_shipped = path.suffix in ("", ".py") and path.parent.parts in ((), ("configs",))
+    if not (like_shipped and path.stem in shipped_configs()):
+        raise InputError(f"{name}: no such config; choose from {', '.join(shipped_configs())}")
+    return _SHIPPED / f"{path.stem}.py"
 
 
 def _run_file(path: Path) -> dict[str, Any]:
+    if "get_config" not in (names := run_plugin(path)):
+        raise InputError(f"{path}: defines no get_config(); a file that only registers is a plugin")
     try:
-        config = runpy.run_path(str(path))["get_config"]()
-        return {**config.to_dict(), "name": path.stem}
+        return _flat(names["get_config"]())
     except Exception as error:  # The file is the user's own code.
-        cause = " ".join(f"{type(error).__name__}: {error}".split())
-        raise InputError(f"{path}: cannot call its get_config() ({cause})") from error
+        raise InputError(f"{path}: get_config() fails: {describe_fault(error, path)}") from error
 
 
-def _typed(config: Mapping[str, Any]) -> Experiment:
-    """Settings that the config lacks, as one from an earlier release may, keep their defaults."""
-    usual = Experiment()
-    if unknown := sorted(config.keys() - {"format", "name", "seed", *_SECTIONS}):
-        raise unknown_setting(unknown[0], usual.settings())
+def _typed(given: Settings) -> Experiment:
+    """Settings that are not given, as an earlier release's run lacks some, keep their defaults."""
+    defaults = Experiment()
+    if unknown := sorted(given.keys() - {"name", *defaults.settings()}):
+        raise unknown_setting(unknown[0], defaults.settings())
+    own = {
+        section: {k.split(".")[1]: v for k, v in given.items() if k.startswith(f"{section}.")}
+        for section in _SECTIONS
+    }
+    model = changed(defaults.model, "model", own["model"])
     return Experiment(
-        name=str(config.get("name", usual.name)),
-        seed=convert("seed", config.get("seed", usual.seed), int),
-        **{s: changed(getattr(usual, s), s, config.get(s) or {}) for s in _SECTIONS},
+        name=str(given.get("name", defaults.name)),
+        seed=convert("seed", given.get("seed", defaults.seed), int),
+        data=changed(defaults.data, "data", own["data"]),
+        model=model,
+        train=changed(model.method.training, "train", own["train"]),
     )
 
 
-def _channels(experiment: Experiment) -> tuple[str, ...]:
-    model = experiment.model
-    channels = tuple(c for c in CHANNELS if c in experiment.data.channels) or model.usual_channels
-    if model.name in (*JOINT_DESCRIPTORS, "spin") and channels != model.usual_channels:
+def _channels(model: ModelSettings, asked: tuple[str, ...]) -> tuple[str, ...]:
+    method = model.method
+    channels = tuple(c for c in CHANNELS if c in asked) or method.channels
+    if method.fixed_channels and channels != method.channels:
         raise InputError(
-            f"{model.name} reads {' and '.join(model.usual_channels)}; leave data.channels unset"
+            f"{model.name} reads {' and '.join(method.channels)}; leave data.channels unset"
         )
-    if model.name == "pano" and "depth" not in channels:
-        raise InputError("pano reads depth, with or without reflectance; see data.channels")
+    if method.marks_view and "depth" not in channels:
+        raise InputError(
+            f"{model.name} reads depth, with or without reflectance; see data.channels"
+        )
     return channels

@@ -1,39 +1,38 @@
 """The main job: from a config to trained and tested folds in a run folder."""
 
 import os
-from collections.abc import Mapping
+import time
 from pathlib import Path
 from typing import Any
 
 import jax
-from ml_collections import ConfigDict
+import numpy as np
 
-from mpo_jax.data.sets import Fold, FoldId, fold_count, make_fold, parse_fold
-from mpo_jax.errors import InputError
-from mpo_jax.jobs.config import Experiment
-from mpo_jax.jobs.datasets import find_dataset, load_dataset, prepare
-from mpo_jax.jobs.fitting import Fitter, make_fitters
-from mpo_jax.jobs.fold import train_fold
+from mpo_jax.data.dataset import Dataset
+from mpo_jax.data.sets import FINAL, Fold, FoldId, fold_count, make_fold, parse_fold
+from mpo_jax.evaluation.filtering import fit_gain
+from mpo_jax.evaluation.voting import best_votes, ccr_by_votes
+from mpo_jax.geometry.view import View
+from mpo_jax.inference.model import Model
+from mpo_jax.jobs.config import Config, Experiment
+from mpo_jax.jobs.datasets import DatasetCache, prepare
+from mpo_jax.jobs.learners import FitResult, Learner, make_learners
 from mpo_jax.jobs.report import write_report
-from mpo_jax.jobs.workdir import (
-    check_workdir,
-    claim_workdir,
-    decisive_settings,
-    default_workdir,
-)
-from mpo_jax.progress import SILENT, Progress
-from mpo_jax.runs.folder import Run
-from mpo_jax.runs.results import summarize
-from mpo_jax.storage import fingerprint, write_json
+from mpo_jax.jobs.workdir import check_workdir, claim_workdir, default_workdir, stored_dataset
+from mpo_jax.progress import Progress, as_progress
+from mpo_jax.runs.folder import FORMAT, Run
+from mpo_jax.runs.predictions import Predictions
+from mpo_jax.runs.results import MAX_VOTES, score_fold, write_results
+from mpo_jax.storage import write_json
 from mpo_jax.training.side_by_side import run_folds
-from tfds_builders.base import ScanBuilder
 
 
 def train(
-    config: ConfigDict | Mapping[str, Any] | str | Path,
+    config: Config,
     workdir: str | os.PathLike[str] | None = None,
     fold: FoldId = 0,
-    progress: Progress = SILENT,
+    progress: Progress | bool = False,
+    cache: DatasetCache | None = None,
 ) -> dict[str, Any]:
     """Prepares the data, then trains and tests. Called again, it resumes where it stopped.
 
@@ -41,85 +40,106 @@ def train(
       config: A config, or the name or path of one.
       workdir: The run folder; by default, one under runs/ that only this config and data use.
       fold: A number from 0, "all", or "final" for a model to deploy.
-      progress: Told how the work goes.
+      progress: Whether to show how the work goes.
+      cache: Give several calls the same one, and they list and load their data once.
 
     Returns:
       What results.json holds, the run folder as "workdir", and its page as "report".
       Across hosts, processes other than 0 write nothing and return an empty dict.
     """
-    experiment, fold = Experiment.of(config), parse_fold(fold)
-    return train_on(find_dataset(experiment, progress), experiment, workdir, fold, progress)
+    experiment, fold, progress = Experiment.of(config), parse_fold(fold), as_progress(progress)
+    cache = cache or DatasetCache()
 
-
-def train_on(
-    builder: ScanBuilder,
-    experiment: Experiment,
-    workdir: str | os.PathLike[str] | None,
-    fold: FoldId,
-    progress: Progress,
-) -> dict[str, Any]:
-    """As `train`, once the experiment's scans have been listed."""
+    # Prepare. A bad fold or work folder is refused before any scan is read.
+    builder = cache.builder(experiment, progress, stored_dataset(workdir))
     sets, categories = builder.source.sets, builder.source.categories
     wanted = range(fold_count(sets)) if fold == "all" else [fold]
     folds = {k: make_fold(sets, categories, k) for k in wanted}
     run = Run(Path(workdir or default_workdir(experiment, builder.dataset_name)).expanduser())
     if jax.process_index() == 0:
         check_workdir(run, experiment, builder.dataset_name)
-
     about = prepare(builder, progress)
-    if jax.process_count() > 1:
-        return _train_across_hosts(experiment, builder, run, folds, progress)
-    left = len(folds.keys() - run.finished_folds())
-    dataset = load_dataset(builder, experiment, progress) if left else None
+    finished = [k for k in run.finished_folds() if k in folds]
+    left = [k for k in folds if k not in finished]
+    learners = []
+    if left or jax.process_count() > 1:
+        learners = make_learners(experiment, cache.load(experiment, progress), len(left))
+    if jax.process_index() > 0:
+        learners[0].assist()
+        return {}
+
+    def fit_and_test(learner: Learner, k: FoldId, progress: Progress) -> None:
+        folder, dataset, started = run.fold_folder(k), learner.data.dataset, time.monotonic()
+        with run.lock(k):  # Another process may be training this fold, and then finish it.
+            if not run.result_file(k).exists():
+                fit = learner.fit(folds[k], folder, progress)
+                result, votes, gain = _validate(fit, dataset, folds[k])
+                _model(learner, fit, k, gain).save(folder)
+                if k != FINAL:
+                    predictions = _test(fit, dataset, folds[k])
+                    predictions.save(folder, about.categories, [s.name for s in about.sets])
+                    result |= score_fold(predictions, votes if about.drives else None)
+                result["seconds"] = round(time.monotonic() - started, 1)
+                write_json(run.result_file(k), {"format": FORMAT, "fold": k, **result})
+        write_results(run)
+
+    # Fit and test.
     claim_workdir(run, experiment, about)
-    return _train_folds(
-        run, folds, make_fitters(experiment, dataset, left) if dataset else [], progress
-    )
-
-
-def _train_folds(
-    run: Run, folds: dict[FoldId, Fold], fitters: list[Fitter], progress: Progress
-) -> dict[str, Any]:
-    def publish() -> dict[str, Any]:
-        with run.lock():
-            write_json(run.results_file, results := summarize(run))
-        return results
-
-    def work(fitter: Fitter, fold: FoldId, progress: Progress) -> None:
-        with run.lock(fold):  # Another process may be training this fold, and then finish it.
-            if not run.result_file(fold).exists():
-                train_fold(fitter, run, fold, folds[fold], progress)
-        publish()
-
     progress.note(f"Run folder: {run.path}")
-    if finished := [fold for fold in run.finished_folds() if fold in folds]:
+    if finished:
         progress.note(f"Finished already: fold {', '.join(map(str, finished))}")
-    if left := [fold for fold in folds if fold not in finished]:
-        run_folds(work, left, fitters, progress)
-    results = publish()
-    report = write_report(run, progress=progress)
+    run_folds(fit_and_test, left, learners, progress)
+    for learner in learners:
+        learner.finish()
+
+    # Write.
+    results, report = write_results(run), write_report(run, progress=progress)
     return {**results, "workdir": str(run.path), "report": str(report)}
 
 
-def _train_across_hosts(
-    experiment: Experiment,
-    builder: ScanBuilder,
-    run: Run,
-    folds: dict[FoldId, Fold],
-    progress: Progress,
-) -> dict[str, Any]:
-    from mpo_jax.training.hosts import TeamTrainer, check_same_job
+def _validate(fit: FitResult, dataset: Dataset, fold: Fold) -> tuple[dict[str, Any], int, float]:
+    """The fold's figures so far, and the votes and filter gain that suit its validation drives."""
+    result = {"train_scans": len(dataset.rows(fit.sets)), **fit.summary}
+    if fit.validation is None:
+        return result, 1, 1.0
+    indices = dataset.rows(fold.validation)
+    labels, drives = dataset.labels[indices], dataset.drives[indices]
+    curve = ccr_by_votes(fit.validation.argmax(axis=1), labels, drives, MAX_VOTES)
+    result["validation_ccr"] = float(curve[0])
+    if not dataset.about.drives:
+        return result, 1, 1.0
+    return result, best_votes(curve), fit_gain(fit.validation, labels, drives)
 
-    if not experiment.model.is_network:
-        raise InputError(f"{experiment.model.name} is fitted on one host; start a single process")
-    dataset = load_dataset(builder, experiment, progress)
-    check_same_job(fingerprint([decisive_settings(experiment), dataset.sets.tolist()]))
-    (fitter,) = make_fitters(experiment, dataset, 1)
-    assert isinstance(fitter.trainer, TeamTrainer)
-    if jax.process_index() > 0:
-        fitter.trainer.follow()
-        return {}
-    claim_workdir(run, experiment, dataset.about)
-    results = _train_folds(run, folds, [fitter], progress)
-    fitter.trainer.dismiss()
-    return results
+
+def _model(learner: Learner, fit: FitResult, fold: FoldId, gain: float) -> Model:
+    about = learner.data.dataset.about
+    return Model(
+        settings=learner.experiment.model,
+        categories=about.categories,
+        channels=learner.experiment.data.channels,
+        view=View.from_dict(about.view),
+        coverage=learner.data.coverage(fit.sets),
+        classifier=fit.classifier,
+        simulated=about.simulated,
+        fold=fold,
+        gain=gain,
+        learnt=learner.data.fingerprints[learner.data.dataset.rows(fit.sets)],
+    )
+
+
+def _test(fit: FitResult, dataset: Dataset, fold: Fold) -> Predictions:
+    indices = dataset.rows(fold.test)
+    return Predictions(
+        rows=indices,
+        sets=dataset.sets[indices],
+        drives=dataset.drives[indices],
+        positions=dataset.positions[indices],
+        sources=np.array([dataset.sources[index] for index in indices]),
+        labels=dataset.labels[indices],
+        probabilities=fit.probabilities(indices),
+    )
+
+
+def train_on(builder: Any, *arguments: Any) -> dict[str, Any]:
+    """Only for jobs/tables.py, until it uses `DatasetCache`."""
+    return train(*arguments)

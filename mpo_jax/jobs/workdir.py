@@ -1,11 +1,14 @@
 """Gives an experiment its run folder, and keeps it out of any other's."""
 
+import hashlib
+import os
 import re
 from pathlib import Path
 
 from mpo_jax.data.dataset import Description
 from mpo_jax.data.settings import LOCATION
 from mpo_jax.errors import InputError
+from mpo_jax.inference.loading import model_folder
 from mpo_jax.jobs.config import Experiment
 from mpo_jax.runs.folder import Run
 from mpo_jax.storage import fingerprint, write_json
@@ -13,12 +16,22 @@ from mpo_jax.storage import fingerprint, write_json
 
 def default_workdir(experiment: Experiment, dataset: str) -> Path:
     """A folder under runs/ whose name changes with any setting and any file."""
-    usual = Experiment().settings()
+    defaults = Experiment().settings()
     changes = {
-        key: value for key, value in decisive_settings(experiment).items() if value != usual[key]
+        k: value for k, value in decisive_settings(experiment).items() if value != defaults[k]
     }
+    if experiment.train.start_from:
+        weights = model_folder(Path(experiment.train.start_from)) / "model.npz"
+        changes["train.start_from"] = hashlib.sha256(weights.read_bytes()).hexdigest()
     name = re.sub(r"[^\w-]+", "_", experiment.name)
     return Path("runs", f"{name}-{fingerprint([changes, dataset])}")
+
+
+def stored_dataset(workdir: str | os.PathLike[str] | None) -> Description | None:
+    """The dataset of the run that this folder holds, if it holds one."""
+    run = Run(Path(workdir or "").expanduser())
+    is_run = workdir and run.config_file.exists() and run.config()
+    return run.dataset() if is_run else None
 
 
 def check_workdir(run: Run, experiment: Experiment, dataset: str) -> None:

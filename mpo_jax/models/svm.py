@@ -125,12 +125,15 @@ class Svm(Transform):
             raise InputError(
                 f"this SVM takes histograms of shape (N, {len(self.mean)}), not {histograms.shape}"
             )
-        scores = [np.empty((0, self.categories))]
         rows = np.arange(histograms.shape[0]) if rows is None else rows
-        for features in self.blocks(histograms, rows):
-            kernel = np.exp(-self.gamma * squared_distances(features, self.support))
-            scores.append(category_scores(kernel @ self.weights + self.biases, self.categories))
-        return calibrate(np.concatenate(scores), self.temperature)
+        blocks = map(self.classify, self.blocks(histograms, rows))
+        return np.concatenate([np.empty((0, self.categories)), *blocks])
+
+    def classify(self, features: np.ndarray) -> np.ndarray:
+        """(N, categories) probabilities of (N, D) features."""
+        kernel = np.exp(-self.gamma * squared_distances(features, self.support))
+        scores = category_scores(kernel @ self.weights + self.biases, self.categories)
+        return calibrate(scores, self.temperature)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Everything, as arrays that `np.savez` stores without pickle."""

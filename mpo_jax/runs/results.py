@@ -10,6 +10,7 @@ from mpo_jax.evaluation.metrics import ccr, confusion_counts, row_percent
 from mpo_jax.evaluation.voting import ccr_by_votes
 from mpo_jax.runs.folder import FORMAT, Run, holding_keys
 from mpo_jax.runs.predictions import Predictions
+from mpo_jax.storage import write_json
 
 MAX_VOTES = 50
 
@@ -29,6 +30,13 @@ def score_fold(tested: Predictions, votes: int | None) -> dict[str, Any]:
     return figures
 
 
+def write_results(run: Run) -> dict[str, Any]:
+    """Brings results.json up to the finished folds, and returns what it holds."""
+    with run.lock():
+        write_json(run.results_file, results := summarize(run))
+    return results
+
+
 def summarize(run: Run) -> dict[str, Any]:
     """What results.json holds. The final fold tests nothing, so it stands apart."""
     with holding_keys(run.path):
@@ -39,7 +47,7 @@ def _summarize(run: Run) -> dict[str, Any]:
     about, config, finished = run.dataset(), run.config(), run.finished_folds()
     folds = [run.result(fold) for fold in finished if fold != FINAL]
     model = config["model"]["name"]
-    paper = published.CCR.get((about.mpo or "", model))
+    paper = published.result_for(about.mpo, model, config["data"]["channels"])
     results: dict[str, Any] = {
         "format": FORMAT,
         "simulated": about.simulated,

@@ -4,25 +4,25 @@ import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import flax.linen as nn
 import jax
 import numpy as np
 
 from mpo_jax.errors import InputError
+from mpo_jax.models.classifiers import Variables
 from mpo_jax.models.fast.operations import on_cpu
+from mpo_jax.models.train_settings import TrainSettings
 from mpo_jax.parallel import cores, ordered_map
 from mpo_jax.progress import SILENT, Progress
 from mpo_jax.training import steps
-from mpo_jax.training.batches import Feed
-from mpo_jax.training.settings import TrainSettings
-from mpo_jax.training.steps import TrainState, Variables
-
-_WARM_UP = 0.05  # Of a cosine schedule.
+from mpo_jax.training.loader import DataLoader
+from mpo_jax.training.steps import Recipe, TrainState
 
 
 @dataclasses.dataclass(frozen=True)
-class Training:
+class Checkpoint:
     """All that a training needs to go on. Randomness follows from the seed and the epoch.
 
     Attributes:
@@ -38,8 +38,7 @@ class Training:
     def best_epoch(self, settings: TrainSettings) -> int:
         """The epoch of `best`, from 1; 0 before the first."""
         losses = [record["validation_loss"] for record in self.history]
-        stops_early = settings.schedule == "constant"
-        return int(np.argmin(losses)) + 1 if losses and stops_early else len(losses)
+        return int(np.argmin(losses)) + 1 if losses and settings.stops_early else len(losses)
 
     def is_over(self, settings: TrainSettings) -> bool:
         """Whether patience or the epochs have run out."""
@@ -49,39 +48,41 @@ class Training:
 
 @dataclasses.dataclass(frozen=True)
 class Trainer:
-    """Trains and runs a network on rows of one dataset. Threads may share it, a fold each.
+    """Trains and runs a network on scans of one dataset. Threads may share it, a fold each.
 
     Attributes:
-      network: A module from images, and whether it is training, to scores.
+      network: A module from images, and whether it is training, to logits.
       settings: The optimizer, the batch size and when to stop.
-      feed: The dataset, and the devices to use.
+      loader: The dataset, and the devices to use.
       seed: Seeds the weights, the order of the scans, augmentation and dropout.
+      pretrained: Variables to start from, by their paths.
     """
 
     network: nn.Module
     settings: TrainSettings
-    feed: Feed
+    loader: DataLoader
     seed: int = 0
+    pretrained: dict[tuple[str, ...], Any] = dataclasses.field(default_factory=dict)
 
-    def start(self) -> Training:
+    def start(self) -> Checkpoint:
         """A training before its first step."""
-        shape = self.feed.images.shape[1:]
-        state = steps.create_train_state(self.network, self.settings.compiled(), shape, self.seed)
-        return Training(state, _copy(state.variables))
+        recipe, shape = Recipe.of(self.network, self.settings), self.loader.images.shape[1:]
+        state = steps.create_train_state(recipe, shape, self.seed, self.pretrained)
+        return Checkpoint(state, _copy(state.variables))
 
     def epochs(
         self,
-        training: Training,
-        train_rows: np.ndarray,
-        validation_rows: np.ndarray,
+        latest: Checkpoint,
+        train: np.ndarray,
+        validation: np.ndarray,
         progress: Progress = SILENT,
-    ) -> Iterator[Training]:
-        """Yields the training after each epoch until it is over. The next overwrites its state."""
-        while not training.is_over(self.settings):
-            started, epoch = time.perf_counter(), len(training.history) + 1
-            with progress.task(f"epoch {epoch}", len(train_rows), "scan") as advance:
-                state, (loss, hits) = self.run_epoch(training.state, train_rows, epoch, advance)
-            validation_loss, validation_ccr = self._evaluate(state.variables, validation_rows)
+    ) -> Iterator[Checkpoint]:
+        """Trains on these indices, and yields after each epoch. The next overwrites the state."""
+        while not latest.is_over(self.settings):
+            started, epoch = time.perf_counter(), len(latest.history) + 1
+            with progress.task(f"epoch {epoch}", len(train), "scan") as advance:
+                state, (loss, hits) = self.run_epoch(latest.state, train, epoch, advance)
+            validation_loss, validation_ccr = self._evaluate(state.variables, validation)
             if not math.isfinite(loss + validation_loss):
                 raise InputError(
                     f"the loss is not finite in epoch {epoch}; lower train.learning_rate "
@@ -89,75 +90,65 @@ class Trainer:
                 )
             record = {
                 "epoch": epoch,
-                "train_loss": float(loss) / len(train_rows),
-                "train_ccr": 100 * float(hits) / len(train_rows),
+                "train_loss": float(loss) / len(train),
+                "train_ccr": 100 * float(hits) / len(train),
                 "validation_loss": validation_loss,
                 "validation_ccr": validation_ccr,
                 "seconds": round(time.perf_counter() - started, 3),
             }
-            training = Training(state, training.best, (*training.history, record))
-            if training.best_epoch(self.settings) == epoch:
-                training = dataclasses.replace(training, best=_copy(state.variables))
-            yield training
+            latest = Checkpoint(state, latest.best, (*latest.history, record))
+            if latest.best_epoch(self.settings) == epoch:
+                latest = dataclasses.replace(latest, best=_copy(state.variables))
+            yield latest
 
     def run_epoch(
-        self, state: TrainState, rows: np.ndarray, epoch: int, advance: Callable[[int], object]
+        self, state: TrainState, indices: np.ndarray, epoch: int, advance: Callable[[int], object]
     ) -> tuple[TrainState, np.ndarray]:
-        """One pass over the rows. Returns the new state, with the summed loss and the hits."""
-        settings, state = self.settings, self.feed.replicate(state)
-        order = np.random.default_rng([self.seed, epoch]).permutation(rows)
-        length = math.ceil(len(rows) / self._batch_size)
-        step = (epoch - 1) * length
+        """One pass over these scans. Returns the new state, with the summed loss and the hits."""
+        recipe, state = Recipe.of(self.network, self.settings), self.loader.replicate(state)
+        order = np.random.default_rng([self.seed, epoch]).permutation(indices)
+        length = math.ceil(len(indices) / self._batch_size)
+        step, total = (epoch - 1) * length, float(length * self.settings.max_epochs)
         sums: list[jax.Array] = []
-        with jax.set_mesh(self.feed.mesh):
-            for images, batches in self.feed.batches(order, self._batch_size):
-                done = (step + 0.5 + np.arange(len(batches.rates))) / (length * settings.max_epochs)
-                batches.rates[:] = learning_rates(settings, done)
+        with jax.set_mesh(self.loader.mesh):
+            for batches in self.loader.batches(order, self._batch_size):
                 jax.block_until_ready(sums[-1:])  # The next piece is ready while this one runs.
                 state, part = steps.train_batches(
-                    self.network, settings.compiled(), state, images, batches, self.seed, step
+                    recipe, state, batches, self.seed, self.settings.learning_rate, step, total
                 )
-                step += batches.count
+                step += batches.used
                 sums.append(part)
                 advance(int(batches.weights.sum()))
         return state, np.sum(jax.device_get(sums), axis=0, dtype=float)
 
-    def scores(self, variables: Variables, rows: np.ndarray) -> np.ndarray:
-        """(len(rows), categories) scores before the softmax."""
-        variables, size = self.feed.replicate(variables), self._batch_size
+    def logits(self, variables: Variables, indices: np.ndarray) -> np.ndarray:
+        """(len(indices), categories)."""
+        variables, size = self.loader.replicate(variables), self._batch_size
 
-        def score(own: np.ndarray) -> np.ndarray:
-            parts = [np.empty((0, self.network.categories), np.float32)]
-            with jax.set_mesh(self.feed.mesh):
-                for images, batches in self.feed.batches(own, size):
-                    scores = steps.score_batches(self.network, variables, images, batches)
-                    parts.append(np.asarray(scores)[batches.weights > 0])
-            return np.concatenate(parts)
+        def compute(share: np.ndarray) -> list[np.ndarray]:
+            with jax.set_mesh(self.loader.mesh):
+                return [
+                    np.asarray(steps.batch_logits(self.network, variables, part))[part.weights > 0]
+                    for part in self.loader.batches(share, size)
+                ]
 
-        if not on_cpu() or self.feed.mesh.size > 1 or len(rows) <= size:
-            return score(rows)
+        if not on_cpu() or self.loader.mesh.size > 1 or len(indices) <= size:
+            return np.concatenate(compute(indices))
         # A call keeps about one core busy, so each core gets a share of the batches.
-        share = size * math.ceil(len(rows) / size / cores())
-        shares = np.split(rows, range(share, len(rows), share))
-        return np.concatenate(list(ordered_map(score, shares)))
+        length = size * math.ceil(len(indices) / size / cores())
+        shares = np.split(indices, range(length, len(indices), length))
+        return np.concatenate([part for parts in ordered_map(compute, shares) for part in parts])
 
     @property
     def _batch_size(self) -> int:
-        return min(self.settings.batch_size, len(self.feed.labels))
+        return min(self.settings.batch_size, len(self.loader.labels))
 
-    def _evaluate(self, variables: Variables, rows: np.ndarray) -> tuple[float, float]:
-        scores, labels = self.scores(variables, rows).astype(np.float64), self.feed.labels[rows]
+    def _evaluate(self, variables: Variables, indices: np.ndarray) -> tuple[float, float]:
+        """The cross-entropy, in float64 so that near ties pick the same epoch, and the CCR."""
+        logits, labels = self.logits(variables, indices).astype(float), self.loader.labels[indices]
         with np.errstate(invalid="ignore"):  # The caller reports a loss that is not finite.
-            losses = np.logaddexp.reduce(scores, axis=1) - scores[np.arange(len(rows)), labels]
-        return float(losses.mean()), float(100 * np.mean(scores.argmax(axis=1) == labels))
-
-
-def learning_rates(settings: TrainSettings, done: np.ndarray) -> np.ndarray:
-    """The learning rate once so much of `max_epochs` is done, from 0 to 1."""
-    cosine = np.minimum(done / _WARM_UP, 1) * (1 + np.cos(np.pi * done)) / 2
-    return settings.learning_rate * (
-        cosine if settings.schedule == "cosine" else np.ones_like(done)
-    )
+            losses = np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(labels)), labels]
+        return float(losses.mean()), float(100 * np.mean(logits.argmax(axis=1) == labels))
 
 
 @jax.jit

@@ -13,20 +13,20 @@ import numpy as np
 from mpo_jax.data.sets import FoldId
 from mpo_jax.parallel import cores
 from mpo_jax.progress import Progress
-from mpo_jax.training.batches import Feed
+from mpo_jax.training.loader import DataLoader
 
 Worker = TypeVar("Worker")
 
 
-def make_feeds(images: np.ndarray, labels: np.ndarray, folds: int) -> list[Feed]:
+def make_loaders(images: np.ndarray, labels: np.ndarray, folds: int) -> list[DataLoader]:
     """One for each fold that can run at a time. Those on one device share the data and the code."""
     devices = jax.local_devices()
     if jax.process_count() > 1 or folds < len(devices):
-        return [Feed(images, labels)]
-    feeds = [Feed(images, labels, [device]) for device in devices]
+        return [DataLoader(images, labels)]
+    loaders = [DataLoader(images, labels, [device]) for device in devices]
     # A step keeps about one core busy. On a GPU, a second fold runs while the first one saves.
     each = max(cores() // len(devices), 1) if devices[0].platform == "cpu" else 2
-    return (feeds * each)[:folds]
+    return (loaders * each)[:folds]
 
 
 def run_folds(
@@ -36,7 +36,7 @@ def run_folds(
     progress: Progress,
 ) -> None:
     """Gives each fold the next free worker. An error in one fold, or Ctrl-C, stops them all."""
-    if len(workers) == 1:
+    if len(workers) <= 1:
         for fold in folds:
             work(workers[0], fold, progress)
         return

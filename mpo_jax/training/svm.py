@@ -15,7 +15,8 @@ from mpo_jax.models.svm import (
     frequency_blocks,
     reduce,
 )
-from mpo_jax.training.svm_search import Progress, pair_weights, search, set_folds, subsample
+from mpo_jax.progress import SILENT, Progress
+from mpo_jax.training.svm_search import pair_weights, search, set_folds, subsample
 from mpo_jax.training.svm_svd import mean_frequencies, principal_axes
 
 # libsvm's time grows with the square of the scans. All of Sparse MPO is within this.
@@ -31,7 +32,7 @@ def fit_svm(
     categories: int,
     dimensions: int | None,
     seed: int,
-    progress: Progress | None = None,
+    progress: Progress = SILENT,
 ) -> tuple[Svm, dict[str, Any]]:
     """Fits every step on `rows` alone, with C and gamma from cross-validation over whole sets.
 
@@ -43,7 +44,7 @@ def fit_svm(
       categories: How many there are.
       dimensions: How many the SVD keeps, at most; None for no SVD.
       seed: Seeds the SVD.
-      progress: Called with the steps done and their total.
+      progress: Told how the search goes.
 
     Returns:
       The model, and a summary for JSON in which CCR and variance are in percent.

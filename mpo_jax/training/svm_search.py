@@ -13,6 +13,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from mpo_jax.models.svm import category_scores, squared_distances
+from mpo_jax.progress import SILENT, Progress
 
 C_VALUES = tuple(2.0**power for power in range(19))
 GAMMAS = tuple(2.0**power for power in range(-20, 1))
@@ -23,8 +24,6 @@ FOLDS = 3
 GRID_SCANS = 600
 FINALISTS = 16
 FINALIST_SCANS = 3000
-
-Progress = Callable[[int, int], None]
 
 
 class Score(NamedTuple):
@@ -62,24 +61,18 @@ class Choice:
 
 
 def search(
-    features: np.ndarray, labels: np.ndarray, folds: np.ndarray, progress: Progress | None = None
+    features: np.ndarray, labels: np.ndarray, folds: np.ndarray, progress: Progress = SILENT
 ) -> Choice:
     """Finds the C and gamma with the best cross-validated CCR."""
-    done, total = 0, len(C_VALUES) * len(GAMMAS) + FINALISTS * (len(labels) > GRID_SCANS)
-
-    def advance(points: int) -> None:
-        nonlocal done
-        done += points
-        if progress:
-            progress(done, total)
-
-    scans = few = subsample(labels, folds, GRID_SCANS)
-    validation = CrossValidation(features[few], labels[few], folds[few])
-    ranked = validation.rank(itertools.product(C_VALUES, GAMMAS), advance)
-    if len(labels) > GRID_SCANS:
-        scans = subsample(labels, folds, FINALIST_SCANS)
-        validation = CrossValidation(features[scans], labels[scans], folds[scans])
-        ranked = validation.rank([(p.c, p.gamma) for p in ranked[:FINALISTS]], advance)
+    finalists = FINALISTS if len(labels) > GRID_SCANS else 0
+    with progress.task("C and gamma", len(C_VALUES) * len(GAMMAS) + finalists, "point") as advance:
+        scans = few = subsample(labels, folds, GRID_SCANS)
+        validation = CrossValidation(features[few], labels[few], folds[few])
+        ranked = validation.rank(itertools.product(C_VALUES, GAMMAS), advance)
+        if finalists:
+            scans = subsample(labels, folds, FINALIST_SCANS)
+            validation = CrossValidation(features[scans], labels[scans], folds[scans])
+            ranked = validation.rank([(p.c, p.gamma) for p in ranked[:finalists]], advance)
     best = ranked[0]
     decisions = validation.decisions([best.c], best.gamma)[0]
     return Choice(best.c, best.gamma, best.ccr, scans, decisions, len(few))
@@ -146,7 +139,7 @@ class CrossValidation:
         return decisions
 
     def rank(
-        self, points: Iterable[tuple[float, float]], advance: Callable[[int], None]
+        self, points: Iterable[tuple[float, float]], advance: Callable[[int], object]
     ) -> list[Score]:
         """Scores (C, gamma) points, best first, and tells `advance` how many more are done."""
         columns = collections.defaultdict(list)

@@ -1,13 +1,17 @@
+import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import mpo_jax
+from mpo_jax.models import registry, train_settings
 
 ROOT = Path(__file__).resolve().parents[2]
 TINY = {
@@ -37,6 +41,19 @@ def _private_folders(shared_folder, tmp_path, monkeypatch):
 def tiny():
     """A config of 72 small simulated scans, with changes."""
     return lambda changes=(): mpo_jax.get_config("sim_sparse", TINY | dict(changes))
+
+
+@pytest.fixture
+def example():
+    """Writes the manual's mine.py, and gives its commands. What it registers is then forgotten."""
+    page = (ROOT / "docs/extending.md").read_text()
+    code, commands = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    Path("mine.py").write_text(code)
+    parts = (train_settings.LOSSES, train_settings.AUGMENTATIONS, train_settings.OPTIMIZERS)
+    with contextlib.ExitStack() as stack:
+        for table in (registry.METHODS, *parts):
+            stack.enter_context(mock.patch.dict(table))
+        yield [line.split()[1:] for line in commands.splitlines()]
 
 
 @pytest.fixture

@@ -44,6 +44,26 @@ def test_another_network_brings_its_training_but_keeps_what_was_set():
     assert get_config("sim_lms151", {"model.name": "pano"}).train.schedule == "cosine"
 
 
+@pytest.mark.parametrize("base", ["sparse", "demo", "sim_lms151", "run.json"])
+def test_a_setting_means_the_same_in_a_file_as_in_a_flag(base):
+    write_json(Path("run.json"), Experiment.of("sparse_vgg11").to_dict())
+    lines = f"c = mpo_jax.get_config({base!r})", "c.model.name = 'pano'", "get_config = lambda: c"
+    Path("mine.py").write_text("\n".join(["import mpo_jax", *lines]))
+    in_file = Experiment.of("mine.py")
+    assert in_file.settings() == Experiment.of(base, {"model.name": "pano"}).settings()
+    train = in_file.train
+    assert (train.optimizer, train.distort, train.smoothing) == ("adamw", True, 0.1)
+
+
+def test_a_value_that_was_set_stays_even_if_it_was_the_default():
+    config = get_config("sparse")
+    config.train.learning_rate = 1e-4
+    config.train.max_epochs //= 2
+    config.model.name = "pano"
+    assert (config.train.learning_rate, config.train.weight_decay) == (1e-4, 0.05)
+    assert Experiment.of(config).train.max_epochs == 150
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -54,6 +74,9 @@ def test_another_network_brings_its_training_but_keeps_what_was_set():
         ({"train.learning_rate": "nan"}, "train.learning_rate must be"),
         ({"model.name": "resnet"}, "choose from cnn, vgg11, pano, spin"),
         ({"model.name": "ltp_ni", "data.channels": "depth"}, "reads depth and reflectance"),
+        ({"model.dropout": "1"}, "model.dropout must be from 0 to below 1"),
+        ({"model.width": "wide"}, "model.width must be a whole number"),
+        ({"train.loss": "focal"}, "choose from cross_entropy, or name the file .* --plugin=FILE"),
         ({"model.without": "wrap"}, "cnn can do without nothing"),
         ({"model.name": "vgg11", "data.shape": "16,64"}, "32,32 or more"),
         ({"data.path": "scans"}, "simulates its scans"),

@@ -86,15 +86,15 @@ def test_a_simulated_folder_is_unfinished_only_while_scans_are_missing(tiny_flag
     assert files() == whole
 
 
-def test_a_journal_names_its_folder_when_the_events_do_not_fit(tmp_path):
-    from mpo_jax.runs.checkpoints import Journal
+def test_a_checkpointer_names_its_folder_when_the_events_do_not_fit(tmp_path):
+    from mpo_jax.runs.checkpoints import Checkpointer
 
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    journal = Journal(tmp_path)
+    checkpointer = Checkpointer(tmp_path)
     resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
     try:
         with pytest.raises(OSError, match="too large") as caught:
-            journal.close()
+            checkpointer.close()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert caught.value.filename == str(tmp_path)

@@ -42,6 +42,17 @@ def test_all_folds_test_each_scan_once_and_equal_a_fold_alone(tiny, history):
     assert predictions("alone/fold_2") == tested[2]
 
 
+def test_training_learns_to_tell_unseen_sites_apart(tiny):
+    """Chance is a third, and the same network does no better before it is trained."""
+    data = {"data.categories": "coast,forest,indoor_parking", "data.sites_per_set": 3}
+    changes = data | {"train.max_epochs": 30, "train.schedule": "cosine"}
+    trained, untrained = (
+        mpo_jax.train(tiny(changes | {"train.learning_rate": rate}), fold="all")["ccr_mean"]
+        for rate in (3e-3, 0)
+    )
+    assert untrained < 55 and trained > 80
+
+
 @pytest.mark.parametrize(
     "changes",
     [

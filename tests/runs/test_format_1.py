@@ -12,10 +12,10 @@ import mpo_jax
 from mpo_jax.cli.main import run
 from mpo_jax.jobs.config import Experiment
 from mpo_jax.models.cnn import CNN
-from mpo_jax.runs.checkpoints import Journal
+from mpo_jax.runs.checkpoints import Checkpointer
 from mpo_jax.runs.folder import Run
 from mpo_jax.runs.results import summarize
-from mpo_jax.training.batches import Feed
+from mpo_jax.training.loader import DataLoader
 from mpo_jax.training.network import Trainer
 
 
@@ -39,9 +39,9 @@ def test_a_stored_run_predicts_and_reports_as_it_did(stored, name):
 
 def test_a_stored_checkpoint_resumes(stored):
     settings = Experiment.of(stored / "cnn/config.json").train
-    trainer = Trainer(CNN(2), settings, Feed(np.zeros((1, 4, 8, 1), np.float32), np.zeros(1)))
-    with contextlib.closing(Journal(stored / "cnn/fold_0")) as journal:
-        training = journal.resume(trainer.start())
+    trainer = Trainer(CNN(2), settings, DataLoader(np.zeros((1, 4, 8, 1), np.float32), np.zeros(1)))
+    with contextlib.closing(Checkpointer(stored / "cnn/fold_0")) as checkpointer:
+        training = checkpointer.restore(trainer.start())
     assert [record["epoch"] for record in training.history] == [1, 2]
     with np.load(stored / "cnn/fold_0/model.npz") as model:
         kernel = model["variables/params/hidden/kernel"]

@@ -1,3 +1,4 @@
+import contextlib
 import io
 import json
 
@@ -10,6 +11,7 @@ from sklearn.svm import SVC
 
 from mpo_jax import InputError
 from mpo_jax.models.svm import Svm, category_scores
+from mpo_jax.progress import Progress
 from mpo_jax.training import svm as training
 from mpo_jax.training import svm_search
 from mpo_jax.training.svm import fit_svm
@@ -161,14 +163,18 @@ def test_subsampling_is_stated_and_progress_ends_at_its_total(monkeypatch):
     monkeypatch.setattr(svm_search, "FINALIST_SCANS", 60)
     monkeypatch.setattr(training, "MAX_FIT_SCANS", 90)
     histograms, labels, sets = dataset([3, 3], 20)
-    steps = []
-    svm, summary = fit(
-        histograms, labels, sets, np.arange(120), progress=lambda *s: steps.append(s)
-    )
+    totals, steps = [], []
+
+    class Counting(Progress):
+        @contextlib.contextmanager
+        def task(self, title, total, unit):
+            totals.append(total)
+            yield steps.append
+
+    svm, summary = fit(histograms, labels, sets, np.arange(120), progress=Counting())
     stages = ("grid", "finalist", "fit", "train")
     assert [summary[f"{stage}_scans"] for stage in stages] == [18, 60, 90, 120]
-    assert steps == sorted(steps)
-    assert steps[-1][0] == steps[-1][1] > 19 * 21
+    assert [sum(steps)] == totals == [19 * 21 + 16]
     assert np.mean(svm.probabilities(histograms).argmax(axis=1) == labels) > 0.9
 
 

@@ -8,8 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from mpo_jax.models.fast.operations import on_cpu
-from mpo_jax.models.layers import BATCH_AXIS
+from mpo_jax.models.fast.operations import BATCH_AXIS, on_cpu
 
 # The most work in one compiled call. On a CPU it is about two seconds, for progress and Ctrl-C.
 _STEPS_A_CALL = 1024
@@ -23,21 +22,21 @@ class Batches(NamedTuple):
     """A few steps' scans. The arrays keep one shape, so that every call shares one compilation.
 
     Attributes:
-      rows: (capacity, batch) indices into the images.
+      images: The whole dataset, or the piece of it that is streamed.
+      indices: (capacity, batch) into the images.
       labels: (capacity, batch) their categories.
       weights: (capacity, batch) 1 for a scan and 0 for padding.
-      rates: (capacity,) the learning rate of each step.
-      count: How many of the batches are in use.
+      used: How many of the batches are in use.
     """
 
-    rows: Any
+    images: Any
+    indices: Any
     labels: Any
     weights: Any
-    rates: Any
-    count: int  # type: ignore[assignment]
+    used: int
 
 
-class Feed:
+class DataLoader:
     """One copy of a dataset on each device, or, if it is too large, a piece at a time.
 
     Args:
@@ -72,20 +71,19 @@ class Feed:
             tree,
         )
 
-    def batches(self, rows: np.ndarray, size: int) -> Iterator[tuple[jax.Array, Batches]]:
-        """Each row once, with its images. Batches are padded to a multiple of the devices."""
+    def batches(self, indices: np.ndarray, size: int) -> Iterator[Batches]:
+        """Each scan once. Batches are padded to a multiple of the devices."""
         values = math.inf
         if on_cpu() or self._resident is None:
             values = _VALUES_A_CALL_ON_CPU if on_cpu() else _VALUES_A_CALL_STREAMED
         capacity = math.ceil(min(_STEPS_A_CALL, values / (size * self.images[0].size)))
         width = size + -size % self.mesh.size
         places = np.arange(capacity)[:, None] * size + np.arange(width)
-        for start in range(0, len(rows), capacity * size):
-            used = (start + places < len(rows)) & (np.arange(width) < size)
-            picked = rows.take(start + places, mode="wrap").astype(np.int32)
+        for start in range(0, len(indices), capacity * size):
+            used = (start + places < len(indices)) & (np.arange(width) < size)
+            picked = indices.take(start + places, mode="wrap").astype(np.int32)
             images, labels = self._resident, self.labels[picked]
             if images is None:
                 images = self.replicate(self.images[picked.ravel()])
                 picked = np.arange(picked.size, dtype=np.int32).reshape(picked.shape)
-            rates, count = np.ones(capacity, np.float32), int(used[:, 0].sum())
-            yield images, Batches(picked, labels, used.astype(np.float32), rates, count)
+            yield Batches(images, picked, labels, used.astype(np.float32), int(used[:, 0].sum()))

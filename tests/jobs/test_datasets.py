@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from mpo_jax.geometry.coverage import measure_coverage
+from mpo_jax.jobs.config import Experiment
+from mpo_jax.jobs.datasets import DatasetCache, LoadedData, prepare
+
+
+def test_sets_together_give_what_their_scans_would(tiny):
+    experiment = Experiment.of(tiny({"model.name": "pano", "data.channels": "depth,reflectance"}))
+    prepare((cache := DatasetCache()).builder(experiment))
+    data = cache.load(experiment).dataset
+    data.inputs[::2, :3, :, 0] = -1  # Out of view.
+    loaded, sets = LoadedData(data, needs_reflectance=True), [1, 6, 7, 20]
+    rows = data.rows(sets)
+
+    assert loaded.mean_pixel(sets) == pytest.approx(
+        data.inputs[rows].clip(0).mean((0, 1, 2), float)
+    )
+    assert loaded.coverage(sets) == measure_coverage(data.depth[rows], 100.0, True)
+    assert loaded.coverage(sets) != loaded.coverage(list(np.unique(data.sets)))
+
+
+def test_runs_share_the_arrays_until_one_reads_others(tiny):
+    cache, first = DatasetCache(), Experiment.of(tiny())
+    prepare(cache.builder(first))
+    loaded = cache.load(first)
+    assert cache.load(Experiment.of(first, {"seed": 1, "train.learning_rate": 0.1})) is loaded
+    assert cache.load(Experiment.of(first, {"model.name": "pano"})) is not loaded
