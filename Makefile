@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint api
 
 demo: $(VENV)/.installed
 	$(BIN)/python main.py --config=configs/demo.py --fold=0
@@ -14,6 +14,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+api: $(VENV)/.installed
+	$(BIN)/python docs/make_api.py
 
 # uv is several times as fast as pip, but does not read pip's settings, such as a mirror.
 install = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -e $(1) \

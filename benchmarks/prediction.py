@@ -23,8 +23,8 @@ from mpo_jax.geometry.sensors import get_sensor
 from mpo_jax.geometry.view import View, make_view
 from mpo_jax.inference.loading import load
 from mpo_jax.inference.model import Model
-from mpo_jax.models.settings import ModelSettings
-from mpo_jax.runs.classifiers import NetworkClassifier
+from mpo_jax.models.classifiers import NetworkClassifier
+from mpo_jax.models.registry import ModelSettings
 from mpo_jax.simulation.drives import simulate_scan
 
 ROUNDS, BURST = 20, 25
@@ -37,7 +37,7 @@ def untrained(name: str, view: View, folder: Path) -> Model:
     variables = jax.jit(network.init)(jax.random.key(0), np.zeros((1, *SHAPE, 1), np.float32))
     classifier = NetworkClassifier(network, dict(variables), inputs, 1.0, np.zeros(1))
     coverage = Coverage(0.5, 3.0, 15.0, False)
-    Model(settings, CATEGORIES, channels, view, coverage, classifier, False, 0, 1).save(folder)
+    Model(settings, CATEGORIES, channels, view, coverage, classifier, False, 0).save(folder)
     return load(folder)
 
 

@@ -11,11 +11,16 @@ _EXPORTS = {
     "Panorama": "mpo_jax.geometry.panorama",
     "Scan": "mpo_jax.scans.scan",
     "describe": "mpo_jax.descriptors.describe",
+    "evaluate": "mpo_jax.jobs.evaluate",
     "get_config": "mpo_jax.jobs.config",
     "load": "mpo_jax.inference.loading",
     "project": "mpo_jax.geometry.projection",
     "read_scan": "mpo_jax.scans.read",
     "read_scans": "mpo_jax.scans.read",
+    "register_augmentation": "mpo_jax.models.train_settings",
+    "register_loss": "mpo_jax.models.train_settings",
+    "register_network": "mpo_jax.models.registry",
+    "register_optimizer": "mpo_jax.models.train_settings",
     "train": "mpo_jax.jobs.train",
 }
 __all__ = sorted(_EXPORTS)

@@ -44,6 +44,11 @@ class Bars(Progress):
 SILENT = Progress()
 
 
+def counted(number: int, noun: str) -> str:
+    """As in "1 scan" and "1,200 scans"."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def as_progress(progress: Progress | bool) -> Progress:
     """Bars for True, and silence for False."""
     if isinstance(progress, Progress):

@@ -13,7 +13,7 @@ import uuid
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -24,7 +24,8 @@ MARK = "Written by mpo-jax"
 # How its other files begin: predictions, a comparison's tables, a sweep's table and an ONNX graph.
 _STARTS = re.compile(
     rb'source,time,returns,category,|{"source": ".*?", "time": [^,]+, "returns": [^,]+, "category"'
-    rb"|rank,run,|rank,settings,|\x08.\x12\x07mpo-jax",
+    rb"|rank,run,|\\begin{tabular}{\w+}\s+\\hline\s+Rank & Run & "
+    rb"|rank,settings,|\x08.\x12\x07mpo-jax",
     re.DOTALL,
 )
 _PEEK_BYTES = 1 << 16
@@ -36,6 +37,9 @@ _ABANDONED_SECONDS = 24 * 3600
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a hidden path with the same suffix, which takes the place of `path` on success."""
+    if _PARTIAL.match(path.name):  # It is one of `replacing_together`'s, and needs no second.
+        yield path
+        return
     with replacing_together([path]) as (partial,):
         yield partial
 
@@ -103,8 +107,17 @@ def _has_ended(process: int) -> bool:
 
 def write_text(path: Path, text: str) -> None:
     """Writes UTF-8, all or nothing."""
-    with replacing(path) as partial:
-        partial.write_text(text, "utf-8", "backslashreplace")
+    write_lines(path, [text])
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Streams UTF-8 text, all or nothing."""
+    with replacing(path) as partial, _open_text(partial) as file:
+        file.writelines(lines)
+
+
+def _open_text(path: Path) -> TextIO:
+    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -126,10 +139,7 @@ def read_json(path: Path, newest_format: int) -> dict[str, Any]:
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Streams rows to a CSV file, all or nothing."""
-    with (
-        replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
+    with replacing(path) as partial, _open_text(partial) as file:
         writer = csv.writer(file)
         writer.writerow(map(_inert, header))
         writer.writerows(map(_inert, row) for row in rows)
@@ -153,25 +163,24 @@ def read_ahead(path: Path) -> None:
 
 def is_ours(path: Path) -> bool:
     """Whether one of the commands wrote this file as its result."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
     with path.open("rb") as file:
-        head = file.read(_PEEK_BYTES)
+        if _STARTS.match(head := file.read(_PEEK_BYTES)):
+            return True
+        if path.suffix.lower() in (".csv", ".jsonl"):  # Their rows may say anything.
+            return False
         file.seek(max(path.stat().st_size - _PEEK_BYTES, 0))
-        is_table = path.suffix.lower() in (".csv", ".jsonl")  # Whose rows may say anything.
-        return bool(_STARTS.match(head)) or (not is_table and MARK.encode() in head + file.read())
+        return MARK.encode() in head + file.read()
 
 
-def check_replaceable(path: Path) -> None:
+def check_replaceable(path: Path, flag: str = "--output") -> None:
     """Refuses an output that would replace a folder, or a file that is not one of our results."""
     if path.is_dir():
-        raise InputError(f"{path}: is a folder; --output names a file")
-    if path.exists() and not (path.is_file() and (not path.stat().st_size or is_ours(path))):
-        raise InputError(f"{path}: mpo-jax did not write this file; choose another --output")
-
-
-def starts_with(path: Path, start: bytes) -> bool:
-    """Whether a file begins with these bytes, as one of our own tables does."""
-    with path.open("rb") as file:
-        return file.read(len(start)) == start
+        raise InputError(f"{path}: is a folder; {flag} names a file")
+    is_empty = path.is_file() and not path.stat().st_size
+    if path.exists() and not (is_empty or is_ours(path)):
+        raise InputError(f"{path}: mpo-jax did not write this file; choose another {flag}")
 
 
 def fingerprint(value: Any) -> str:

@@ -75,8 +75,8 @@ def two_way_model(tmp_path_factory, sweep):
     from mpo_jax.geometry.projection import project
     from mpo_jax.geometry.view import make_view
     from mpo_jax.inference.model import Model
-    from mpo_jax.models.settings import ModelSettings
-    from mpo_jax.runs.classifiers import NetworkClassifier
+    from mpo_jax.models.classifiers import NetworkClassifier
+    from mpo_jax.models.registry import ModelSettings
 
     categories, channels, shape = ("forest", "urban"), ("depth",), (16, 32)
     settings, view = ModelSettings(), make_view("hdl32e", shape, blend_holes=True)
@@ -89,6 +89,6 @@ def two_way_model(tmp_path_factory, sweep):
     last["bias"][1] = -scale * margins.mean()
     classifier = NetworkClassifier(network, variables, channels, 1.0, np.zeros(1))
     coverage = Coverage(0.5, 3.0, 15.0, False)
-    model = Model(settings, categories, channels, view, coverage, classifier, True, 0, 1, 2.0)
+    model = Model(settings, categories, channels, view, coverage, classifier, True, 0, 2.0)
     model.save(folder := tmp_path_factory.mktemp("model"))
     return folder

@@ -2,12 +2,14 @@
 
 import argparse
 import dataclasses
-import runpy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mpo_jax.cli.console import Console
+from mpo_jax.cli.reading import add_reading
 from mpo_jax.errors import InputError
+from mpo_jax.scans.files import RESULT, describe_passed_over, is_result, search_folder
+from mpo_jax.storage import check_replaceable, is_ours
 
 if TYPE_CHECKING:
     from mpo_jax.geometry.mount import Mount
@@ -38,43 +40,32 @@ def add_plugin(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run_plugins(flags: argparse.Namespace) -> None:
-    """Runs each file that --plugin names."""
-    for path in vars(flags).get("plugin", ()):
-        if not path.is_file():
-            raise InputError(f"{path}: no such plugin file")
-        try:
-            runpy.run_path(str(path))
-        except Exception as error:  # The file is the user's own code.
-            raise InputError(f"{path}: the plugin failed ({error!r})") from error
-
-
 def experiment(flags: argparse.Namespace) -> "Experiment":
     """The checked config."""
-    from mpo_jax.jobs.config import Experiment, get_config
+    from mpo_jax.jobs.config import Experiment
 
-    return Experiment.of(get_config(flags.config, flags.changes))
+    return Experiment.of(flags.config, flags.changes)
 
 
 def add_sensor(parser: argparse.ArgumentParser) -> None:
-    """The flags that describe the sensor and how it is mounted."""
+    """The flags that describe the sensor, how it is mounted, and how to read its files."""
     add = parser.add_argument_group("the sensor").add_argument
     add("--sensor", default="auto", help="a profile or a beam table; by default, worked out")
     add("--mount", metavar="ROLL,PITCH,YAW", help="its orientation in degrees")
     add("--height", type=float, metavar="METRES", help="its height above the ground")
     add("--body", metavar="XMIN,XMAX,YMIN,YMAX,ZMIN,ZMAX", help="the vehicle's box, to mask")
-    add("--topic", help="the PointCloud2 topic, if a recording has several")
+    add_reading(parser)
 
 
-def mount(flags: argparse.Namespace, usual: "Mount | None" = None) -> "Mount":
-    """The mount that the flags give. What they leave out is as in `usual`."""
+def mount(flags: argparse.Namespace, default: "Mount | None" = None) -> "Mount":
+    """The mount that the flags give. What they leave out is as in `default`."""
     from mpo_jax.geometry.mount import Mount, make_mount
 
-    usual = usual or Mount()
+    default = default or Mount()
     return make_mount(
-        usual.orientation if flags.mount is None else flags.mount,
-        usual.height if flags.height is None else flags.height,
-        usual.body if flags.body is None else flags.body,
+        default.orientation if flags.mount is None else flags.mount,
+        default.height if flags.height is None else flags.height,
+        default.body if flags.body is None else flags.body,
     )
 
 
@@ -105,20 +96,26 @@ def model(flags: argparse.Namespace) -> "Model":
 
 
 def scan_files(path: Path) -> list[Path]:
-    """The file itself, or a folder's scans without the tables that `predict` has left there."""
-    from mpo_jax.inference.outputs import is_output
-    from mpo_jax.scans.files import find_scan_files
-
+    """The file itself, or a folder's scans. It says what else the folder holds."""
     if not path.is_dir():
         return [path]
-    if not (files := [file for file in find_scan_files(path) if not is_output(file)]):
-        raise InputError(f"{path}: holds no scan files")
+    found = search_folder(path)
+    tables = [file for file in found.scans if file.suffix.lower() == ".csv" and is_ours(file)]
+    passed_over = describe_passed_over(found.passed_over | dict.fromkeys(tables, RESULT))
+    if not (files := [file for file in found.scans if file not in tables]):
+        raise InputError(f"{path}: holds no scan files. {passed_over}".removesuffix(". "))
+    if passed_over:
+        Console().note(passed_over)
     return files
 
 
-def check_output(output: Path, suffixes: tuple[str, ...], *inputs: Path) -> None:
-    """Refuses an output of another kind, or one that would replace an input."""
+def check_output(
+    output: Path, suffixes: tuple[str, ...], *inputs: Path, flag: str = "--output"
+) -> None:
+    """Refuses an output of another kind, or one that would replace an input or a foreign file."""
     if output.suffix.lower() not in suffixes:
-        raise InputError(f"{output}: --output must end in {' or '.join(suffixes)}")
+        raise InputError(f"{output}: {flag} must end in {' or '.join(suffixes)}")
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output}: is also an input; choose another --output")
+        raise InputError(f"{output}: is also an input; choose another {flag}")
+    if not is_result(output):
+        check_replaceable(output, flag)

@@ -10,11 +10,22 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from mpo_jax import __version__
-from mpo_jax.cli import explain, export, predict, prepare, project, report, simulate, tables, train
+from mpo_jax.cli import (
+    evaluate,
+    explain,
+    export,
+    predict,
+    prepare,
+    project,
+    report,
+    simulate,
+    tables,
+    train,
+)
 from mpo_jax.cli.console import printable
-from mpo_jax.cli.flags import run_plugins
 from mpo_jax.cli.startup import INTERRUPTED, set_up_process
 from mpo_jax.errors import InputError
+from mpo_jax.plugins import run_plugin
 
 # Each has a docstring, `add_flags` and `run`, and imports nothing heavy until it runs.
 COMMANDS = {
@@ -23,6 +34,7 @@ COMMANDS = {
     "simulate": simulate,
     "project": project,
     "predict": predict,
+    "evaluate": evaluate,
     "explain": explain,
     "report": report,
     "tables": tables,
@@ -34,6 +46,7 @@ _EXAMPLES = """examples:
   mpo-jax --config=sparse --fold=all --config.data.path=DIR  cross-validate on Sparse MPO
   mpo-jax --config=folder --fold=final --config.data.path=DIR  train on your own scans
   mpo-jax predict --model=RUN drive.bag --output=places.csv
+  mpo-jax evaluate --model=RUN LABELLED --output=scores.json
 
 The command `train` may be left out. `mpo-jax COMMAND --help` lists a command's flags.
 --flagfile=FILE reads more flags from a file, one a line."""
@@ -50,7 +63,7 @@ def main() -> NoReturn:
     """The `mpo-jax` command."""
     set_up_process()
     status = run(sys.argv[1:])
-    gc.freeze()  # Or the last collection, on the way out, is a tenth of a short command.
+    gc.freeze()  # Or the last collection, on the way out, is a quarter of a short command.
     sys.exit(status)
 
 
@@ -59,7 +72,8 @@ def run(argv: Sequence[str]) -> int:
     try:
         flags = _parse([_with_home(word) for word in _with_flagfiles(argv)])
         _quieten_libraries()
-        run_plugins(flags)
+        for plugin in vars(flags).get("plugin", ()):
+            run_plugin(plugin)
         return COMMANDS[flags.command].run(flags) or 0
     except InputError as error:
         return _fail(str(error), 2)

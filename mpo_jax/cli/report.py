@@ -52,7 +52,7 @@ def _describe(ranking: "Ranking") -> str:
     cells = [
         [
             row["rank"] or "-",
-            row["run"] + " (SIMULATED)" * row["simulated"],
+            f"{row['run']} (SIMULATED)" if row["simulated"] else row["run"],
             *(row[key] for key in ranking.differing),
             row["folds"],
             f"{row['ccr_ranked']:.2f}" if row["rank"] else "untested",

@@ -40,7 +40,7 @@ def _folds(folds: list[dict[str, Any]]) -> str:
     if "votes" in folds[0]:
         columns |= {"voted_ccr": ("voted [%]", "{:.2f}"), "votes": ("votes", "{}")}
     columns |= {"train_scans": ("trained on", "{:,}"), "test_scans": ("tested on", "{:,}")}
-    if folds[0]["epochs"]:
+    if "best_epoch" in folds[0]:
         columns["epochs"] = ("epochs", "{}")
     rows = [[form.format(fold[key]) for key, (_, form) in columns.items()] for fold in folds]
     return table([[title for title, _ in columns.values()], *rows])

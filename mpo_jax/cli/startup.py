@@ -18,7 +18,7 @@ _CACHE_WARNINGS = [f"Error {verb} persistent compilation cache" for verb in ("re
 def set_up_process() -> None:
     """Call it once, before JAX loads."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # At the default threshold, searching the imported modules is a fifth of a short command.
+    # At the default threshold, searching the imported modules is a tenth of a short command.
     gc.set_threshold(200_000)
     cache_compilations()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that partial files are removed.

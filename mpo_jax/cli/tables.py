@@ -47,6 +47,7 @@ def run(flags: argparse.Namespace) -> None:
 
     from mpo_jax.cli import paper_tables
     from mpo_jax.jobs import tables
+    from mpo_jax.jobs.sweep import train_all
     from mpo_jax.report.votes_figure import save_votes_figure
     from mpo_jax.storage import fingerprint, replacing_together, write_text
 
@@ -56,7 +57,7 @@ def run(flags: argparse.Namespace) -> None:
     else:
         runs = tables.ltp_paper_runs(flags.config or "sim_lms151", flags.changes)
     folder = flags.workdir or Path("runs", f"tables-{flags.paper}")
-    results = tables.cross_validate(runs, folder, Console())
+    results = dict(zip(runs, train_all([*runs.values()], folder, "all", Console()), strict=True))
 
     text = (paper_tables.cnn_paper if flags.paper == "cnn" else paper_tables.ltp_paper)(results)
     # Another comparison in the same folder gets files of its own.

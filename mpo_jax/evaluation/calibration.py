@@ -13,25 +13,25 @@ _SCANS_TO_SHARPEN = 30
 _LOG_FLOOR = -700.0
 
 
-def calibrate(scores: ArrayLike, temperature: float) -> np.ndarray:
-    """softmax(scores / temperature), for (..., categories) logits or log-probabilities."""
-    weights = np.exp(_below_top(scores) / temperature)
+def calibrate(logits: ArrayLike, temperature: float) -> np.ndarray:
+    """softmax(logits / temperature), for (..., categories) logits or log-probabilities."""
+    weights = np.exp(_below_top(logits) / temperature)
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def fit_temperature(scores: ArrayLike, labels: ArrayLike) -> float:
+def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> float:
     """The temperature with the least cross-entropy on held-out scans; 1 if there are none.
 
     N scans cannot justify more confidence than (N + 1) / (N + 2), so that is the target for the
     true category, as in Platt scaling. The answer is then finite even if all of them are right.
 
     Args:
-      scores: (N, categories) logits or log-probabilities.
+      logits: (N, categories) logits or log-probabilities.
       labels: (N,) true categories.
     """
     if not np.size(labels):
         return 1.0
-    logits = _below_top(scores)
+    logits = _below_top(logits)
     scans, categories = logits.shape
     targets = np.full(logits.shape, 1 / (scans + 2) / max(categories - 1, 1))
     targets[np.arange(scans), np.asarray(labels)] = (scans + 1) / (scans + 2)
@@ -45,6 +45,6 @@ def fit_temperature(scores: ArrayLike, labels: ArrayLike) -> float:
     return high
 
 
-def _below_top(scores: ArrayLike) -> np.ndarray:
-    logits = np.asarray(scores, np.float64)
+def _below_top(logits: ArrayLike) -> np.ndarray:
+    logits = np.asarray(logits, np.float64)
     return np.maximum(logits - logits.max(axis=-1, keepdims=True), _LOG_FLOOR)

@@ -13,6 +13,7 @@ import numpy as np
 
 from mpo_jax.errors import check_at_least
 from mpo_jax.evaluation.calibration import calibrate
+from mpo_jax.evaluation.voting import majority
 
 # Chosen on simulated tours at 10 Hz; see benchmarks/changing_places.py.
 SWITCH = 1e-2
@@ -69,7 +70,7 @@ class Filter:
 
 
 class Vote:
-    """The majority of the last `n` scans. A tie goes to the most recent."""
+    """The `majority` of the last `n` scans."""
 
     def __init__(self, n: int) -> None:
         check_at_least("the number of votes", n, 1)
@@ -87,7 +88,7 @@ class Vote:
         self._recent.append(newest := np.array(probabilities, float))
         self._count(newest, 1)
         self._latest[newest.argmax()] = self._seen
-        winner = int(np.lexsort((self._latest, self._votes))[-1])
+        winner = int(majority(self._votes, self._latest))
         mean = self._sums.clip(0) / len(self._recent)
         # Where the votes and the mean disagree, neither candidate is the more probable.
         rivals = mean >= mean[winner]
@@ -108,12 +109,12 @@ def fit_gain(probabilities: np.ndarray, labels: np.ndarray, drives: np.ndarray) 
       drives: (N,) numbers that change wherever a drive starts.
     """
     losses = []
-    for rows in np.split(np.arange(len(drives)), np.flatnonzero(np.diff(drives)) + 1):
-        if len(rows) > 1:
-            pooled = map(Filter(), probabilities[rows])
+    for indices in np.split(np.arange(len(drives)), np.flatnonzero(np.diff(drives)) + 1):
+        if len(indices) > 1:
+            pooled = map(Filter(), probabilities[indices])
             _, means, scans = map(np.array, zip(*pooled, strict=True))
             sharpened = np.array([_sharpen(means, scans, gain) for gain in _GAINS])
-            shares = sharpened[:, np.arange(len(rows)), labels[rows]]
+            shares = sharpened[:, np.arange(len(indices)), labels[indices]]
             losses.append(-np.log(shares + _FLOOR).mean(axis=1))
     if not losses:
         return 1.0

@@ -8,10 +8,18 @@ from numpy.typing import ArrayLike
 from mpo_jax.errors import InputError
 
 
-def vote(predictions: ArrayLike, drives: ArrayLike, n: int) -> np.ndarray:
-    """The most frequent of each scan's last `n` predictions, its own included.
+def majority(votes: np.ndarray, latest: np.ndarray) -> np.ndarray:
+    """The category with the most votes; a tie goes to the one that was predicted most recently.
 
-    A tie goes to the category that was predicted most recently.
+    Args:
+      votes: (..., categories) counts.
+      latest: (..., categories) the position of each category's last vote.
+    """
+    return np.argmax(votes * (latest.max() + 1) + latest, axis=-1)
+
+
+def vote(predictions: ArrayLike, drives: ArrayLike, n: int) -> np.ndarray:
+    """The `majority` of each scan's last `n` predictions, its own included.
 
     Args:
       predictions: (N,) categories, in the order of driving.
@@ -46,12 +54,11 @@ def _voter(predictions: ArrayLike, drives: ArrayLike) -> Callable[[int], np.ndar
     index = np.arange(len(predictions))
     chosen = predictions[:, None] == categories
     starts = np.maximum.accumulate(np.where(drives != np.roll(drives, 1), index, 0))
-    # One vote is worth more than any position, so that positions only settle ties.
-    totals = np.pad(np.cumsum(chosen, axis=0), ((1, 0), (0, 0))) * len(index)
-    ranks = totals[1:] + np.maximum.accumulate(np.where(chosen, index[:, None], 0), axis=0)
+    totals = np.pad(np.cumsum(chosen, axis=0), ((1, 0), (0, 0)))
+    latest = np.maximum.accumulate(np.where(chosen, index[:, None], 0), axis=0)
 
     def winners(n: int) -> np.ndarray:
         first = np.maximum(starts, index + 1 - min(n, len(index)))
-        return categories[np.argmax(ranks - totals[first], axis=1)]
+        return categories[majority(totals[1:] - totals[first], latest)]
 
     return winners

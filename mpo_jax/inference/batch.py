@@ -4,45 +4,75 @@ import dataclasses
 import functools
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-
-import jax
-import numpy as np
+from typing import Any
 
 from mpo_jax.errors import InputError
-from mpo_jax.geometry.fitness import PartialSweep
-from mpo_jax.geometry.view import View
-from mpo_jax.inference.loading import load
-from mpo_jax.inference.model import Model
+from mpo_jax.geometry.errors import PartialSweep
+from mpo_jax.geometry.panorama import Panorama
+from mpo_jax.inference.model import Model, Prediction
 from mpo_jax.inference.stream import Stream, Update
-from mpo_jax.parallel import map_jobs
-from mpo_jax.scans.read import is_recording, read_scans
+from mpo_jax.inference.workers import map_scans
+from mpo_jax.scans.files import is_recording
+from mpo_jax.scans.options import ReadOptions
+from mpo_jax.scans.read import read_scans
 from mpo_jax.scans.scan import Scan
 
 # MPO keeps several drives in one folder, and tells them apart by these parts of a name.
 _DRIVE = re.compile(r"(?<![a-z])(?:class|set)[ _-]?\d+", re.IGNORECASE)
 
+Extra = Callable[[Model, Scan, Panorama], Any]
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Input:
+    """A scan file or a stretch of a recording, with the arguments of `read_scans`."""
+
+    path: Path
+    options: ReadOptions = dataclasses.field(default_factory=ReadOptions)
+    start: float | None = None
+    end: float | None = None
+    stride: int = 1
+
+    def scans(self) -> Iterator[Scan | InputError]:
+        """Its scans, and last the error that stopped the reading, if any."""
+        stretch = {"start": self.start, "end": self.end, "stride": self.stride}
+        scan = None
+        try:
+            for scan in read_scans(self.path, **stretch, **self.options.keywords()):
+                yield scan
+            if scan is None:
+                raise InputError(f"{self.path}: holds no scans")
+        except InputError as error:
+            yield error
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Outcome:
+class ScanResult:
     """What became of one scan, or of a file that could not be read.
 
     Attributes:
-      path: Its file or recording.
+      index: Which input it is from.
       source: Its name in messages.
       time: Its Unix time, if it is a sweep of a recording.
+      elapsed: Its seconds into that recording.
       returns: How many it has, if it was read.
-      update: Its category or its refusal.
+      prediction: For this scan alone; None if it was refused.
+      refusal: The cause.
       skipped: Whether it is the partial first or last sweep of a recording, which is no fault.
+      extra: What `classify`'s function made of it.
     """
 
-    path: Path
+    index: int
     source: str
     time: float | None = None
+    elapsed: float | None = None
     returns: int | None = None
-    update: Update = dataclasses.field(default_factory=Update)
+    prediction: Prediction | None = None
+    refusal: str | None = None
     skipped: bool = False
+    extra: Any = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,131 +80,94 @@ class _Job:
     """A whole file to read, one sweep of a recording, or the error that ended a recording."""
 
     index: int
-    path: Path
+    input: Input
     sweep: Scan | InputError | None = None
     at_an_end: bool = False
 
 
-_Result = tuple[int, Outcome, np.ndarray | None]
-
-
-@dataclasses.dataclass(frozen=True)
-class _Judge:
-    """Does any job, on a thread or in a worker process."""
-
-    model: Model
-    folder: Path
-    topic: str | None
-    check: bool
-
-    def __call__(self, job: _Job) -> list[_Result]:
-        scans = _scans(job.path, self.topic) if job.sweep is None else [job.sweep]
-        return [(job.index, *self._judge(job, scan)) for scan in scans]
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """A process loads the weights once, and does not get them with every batch."""
-        return _loaded_judge, (self.folder, self.model.view, self.topic, self.check)
-
-    def _judge(self, job: _Job, scan: Scan | InputError) -> tuple[Outcome, np.ndarray | None]:
-        if isinstance(scan, InputError):
-            return Outcome(job.path, str(job.path), update=Update(refusal=str(scan))), None
-        outcome = Outcome(job.path, scan.source, scan.time, len(scan.xyz))
-        try:
-            return outcome, self.model.probabilities(scan, self.check)
-        except InputError as error:
-            skipped = job.at_an_end and isinstance(error, PartialSweep)
-            refused = Update(refusal=str(error))
-            return dataclasses.replace(outcome, update=refused, skipped=skipped), None
-
-
-@functools.cache
-def _loaded_judge(folder: Path, view: View, topic: str | None, check: bool) -> _Judge:
-    return _Judge(dataclasses.replace(load(folder), view=view), folder, topic, check)
-
-
 def classify(
-    model: Model,
-    folder: Path,
-    paths: Sequence[Path],
-    *,
-    topic: str | None = None,
-    votes: int | None = None,
-    filter_files: bool = False,
-    check: bool = True,
-) -> Iterator[Outcome]:
-    """The outcome of every scan, in order. Smoothing never passes from one drive to the next.
+    model: Model, inputs: Sequence[Input], *, check: bool = True, extra: Extra | None = None
+) -> Iterator[ScanResult]:
+    """The result of every scan, in order.
 
     Args:
       model: The model, whose view may be for another sensor.
-      folder: The fold's folder that it was loaded from.
-      paths: Scan files and recordings.
-      topic: The topic of recordings that have several.
+      inputs: Scan files and recordings.
+      check: Whether to refuse scans that do not fit the model.
+      extra: Called with the model, each classified scan and its panorama, on the core that made
+        them. It returns whatever else the caller needs, such as a picture.
+    """
+    recordings = [is_recording(each.path) for each in inputs]
+    jobs = (
+        job
+        for index, each in enumerate(inputs)
+        for job in (_sweeps(index, each) if recordings[index] else [_Job(index, each)])
+    )
+    files = [each.path for each, timed in zip(inputs, recordings, strict=True) if not timed]
+    work = functools.partial(_classify_job, model, check, extra)
+    results = itertools.chain.from_iterable(map_scans(work, jobs, files, not any(recordings)))
+    for _, members in itertools.groupby(results, lambda result: result.index):
+        yield from _refuse_if_all_partial(members)
+
+
+def smooth(
+    model: Model,
+    inputs: Sequence[Input],
+    results: Iterable[ScanResult],
+    votes: int | None = None,
+    filter_files: bool = False,
+) -> Iterator[tuple[ScanResult, Update]]:
+    """Each result with its smoothed category. Smoothing never passes from one drive to the next.
+
+    Args:
+      model: The model that `classify` was given.
+      inputs: Its inputs.
+      results: What it yields.
       votes: How many scans of a recording or a folder vote. By default, recordings go through
         the filter and each scan file stands alone.
       filter_files: Whether the files of a folder go through the filter too.
-      check: Whether to refuse scans that do not fit the model.
     """
-    recordings = [is_recording(path) for path in paths]
 
-    def drive(result: _Result) -> object:
-        index, path = result[0], paths[result[0]]
-        return index if recordings[index] else (path.absolute().parent, _DRIVE.findall(path.name))
+    @functools.lru_cache(1)
+    def drive(index: int) -> object:
+        path = inputs[index].path
+        return index if is_recording(path) else (path.absolute().parent, _DRIVE.findall(path.name))
 
-    jobs = (
-        job
-        for index, path in enumerate(paths)
-        for job in (_sweeps(index, path, topic) if recordings[index] else [_Job(index, path)])
-    )
-    files = [path for path, recording in zip(paths, recordings, strict=True) if not recording]
-    # Sweeps are read here, and worker processes would leave a GPU idle, so both stay on threads.
-    size = None if any(recordings) or jax.default_backend() != "cpu" else len(files)
-    largest = max(map(_size, files), default=0)
-    judge = _Judge(model, folder, topic, check)
-    results = itertools.chain.from_iterable(map_jobs(judge, jobs, size, largest))
-    for key, members in itertools.groupby(results, drive):
-        smooth = isinstance(key, int) or filter_files
-        yield from _follow(Stream(model, 1 if votes is None and not smooth else votes), members)
+    for key, members in itertools.groupby(results, lambda result: drive(result.index)):
+        is_alone = votes is None and not (isinstance(key, int) or filter_files)
+        stream = Stream(model, 1 if is_alone else votes)
+        for result in members:
+            if result.prediction is None:
+                yield result, stream.refuse(result.refusal or "", result.time)
+            else:
+                yield result, stream.accept(result.prediction.probabilities, result.time)
 
 
-def _follow(stream: Stream, results: Iterable[_Result]) -> Iterator[Outcome]:
-    """Smooths one drive. If it has nothing but partial sweeps, they are refused, not skipped."""
-    held: list[Outcome] = []
-    others = False
-    for _, outcome, probabilities in results:
-        if outcome.skipped:
-            held.append(outcome)
-            continue
-        yield from held
-        held, others = [], True
-        if probabilities is None:
-            update = stream.refuse(outcome.update.refusal or "", outcome.time)
-        else:
-            update = stream.accept(probabilities, outcome.time)
-        yield dataclasses.replace(outcome, update=update)
-    yield from (dataclasses.replace(outcome, skipped=others) for outcome in held)
-
-
-def _scans(path: Path, topic: str | None) -> Iterator[Scan | InputError]:
-    """The file's scans, and last the error that stopped the reading, if any."""
-    count = 0
-    try:
-        for count, scan in enumerate(read_scans(path, topic=topic), 1):  # noqa: B007
-            yield scan
-    except InputError as error:
-        yield error
-    else:
-        if not count:
-            yield InputError(f"{path}: holds no scans")
-
-
-def _sweeps(index: int, path: Path, topic: str | None) -> Iterator[_Job]:
-    pairs = itertools.pairwise(itertools.chain(_scans(path, topic), [None]))
+def _sweeps(index: int, recording: Input) -> Iterator[_Job]:
+    pairs = itertools.pairwise(itertools.chain(recording.scans(), [None]))
     for number, (sweep, following) in enumerate(pairs):
-        yield _Job(index, path, sweep, number == 0 or not isinstance(following, Scan))
+        yield _Job(index, recording, sweep, number == 0 or not isinstance(following, Scan))
 
 
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except (OSError, ValueError):  # Reading it will name the cause.
-        return 0
+def _classify_job(model: Model, check: bool, extra: Extra | None, job: _Job) -> list[ScanResult]:
+    def result(scan: Scan | InputError) -> ScanResult:
+        if isinstance(scan, InputError):
+            return ScanResult(job.index, str(job.input.path), refusal=str(scan))
+        facts = job.index, scan.source, scan.time, scan.elapsed, len(scan.xyz)
+        try:
+            pano = model.project(scan, check)
+            prediction = model.predict_panorama(pano, scan.source)
+        except InputError as error:
+            skipped = job.at_an_end and isinstance(error, PartialSweep)
+            return ScanResult(*facts, refusal=str(error), skipped=skipped)
+        return ScanResult(*facts, prediction, extra=extra and extra(model, scan, pano))
+
+    return [result(scan) for scan in (job.input.scans() if job.sweep is None else [job.sweep])]
+
+
+def _refuse_if_all_partial(results: Iterator[ScanResult]) -> Iterator[ScanResult]:
+    """A recording that has nothing but its partial ends is refused, not skipped."""
+    first = list(itertools.islice(results, 3))
+    if all(result.skipped for result in first):
+        first = [dataclasses.replace(result, skipped=False) for result in first]
+    return itertools.chain(first, results)

@@ -4,31 +4,36 @@ import dataclasses
 import functools
 import os
 import warnings
+from collections.abc import Iterable, Mapping
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mpo_jax.data.examples import network_input
+from mpo_jax.data.examples import example_panorama
 from mpo_jax.data.sets import FoldId
 from mpo_jax.errors import InputError, check_choice
 from mpo_jax.explain.patch import Patch
 from mpo_jax.geometry.coverage import Coverage, check_coverage
-from mpo_jax.geometry.fitness import check_sweep
 from mpo_jax.geometry.panorama import Panorama
-from mpo_jax.geometry.projection import start_panorama, to_panorama
+from mpo_jax.geometry.projection import to_panorama
 from mpo_jax.geometry.view import View
 from mpo_jax.inference.stream import MAX_GAP, Stream
-from mpo_jax.models.settings import ModelSettings
-from mpo_jax.runs.classifiers import Classifier, NetworkClassifier
+from mpo_jax.inference.workers import map_scans
+from mpo_jax.models.classifiers import Classifier, NetworkClassifier
+from mpo_jax.models.registry import ModelSettings
+from mpo_jax.progress import Progress, as_progress
+from mpo_jax.scans.files import StrPath
 from mpo_jax.scans.read import as_scan, read_scan
 from mpo_jax.scans.scan import Scan
 from mpo_jax.storage import write_arrays, write_json
 
 FORMAT = 1
-_ONE_SWEEP = 300_000  # Points. More may be a map, which is refused before any work is spent on it.
+_ROWS_APART = 2.0  # Degrees. A panorama whose rows lie further from the model's is another grid.
 
-ScanLike = Scan | np.ndarray | str | os.PathLike[str]
+ScanLike = Scan | np.ndarray | StrPath
+ModelInput = ScanLike | Panorama | Mapping[str, Any]  # The last is a TFDS example.
 
 
 class SimulatedModelWarning(UserWarning):
@@ -40,16 +45,21 @@ class Prediction:
     """A scan's category.
 
     Attributes:
-      label: The category's name.
+      label: The category's name, or "unknown".
       probabilities: (categories,) in the order of `categories`.
       categories: The model's.
       simulated: Whether the model learnt from simulated scans.
+      embedding: (D,) float32, as from `Model.embed`.
     """
 
     label: str
     probabilities: np.ndarray
     categories: tuple[str, ...]
     simulated: bool
+    embedding: np.ndarray
+
+    def __repr__(self) -> str:
+        return f"Prediction({self.label!r}, probability={self.probabilities.max():.3f})"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -77,37 +87,59 @@ class Model:
     classifier: Classifier
     simulated: bool
     fold: FoldId
-    votes: int = 1
     gain: float = 1.0
     learnt: np.ndarray | None = None
+
+    def __repr__(self) -> str:
+        simulated = ", simulated=True" if self.simulated else ""
+        return f"Model({self.settings.name!r}, categories={self.categories}{simulated})"
 
     def project(self, scan: ScanLike, check: bool = True) -> Panorama:
         """The scan as this model sees it. With `check`, one that does not fit it is refused."""
         scan = _as_scan(scan)
-        if not check:
-            return to_panorama(scan, self.view)
-        if len(scan.xyz) > _ONE_SWEEP:
-            check_sweep(scan, self.view.mount)
-            pano = to_panorama(scan, self.view)
-        else:
-            try:
-                finish = start_panorama(scan, self.view)
-            finally:  # The check runs while JAX projects, and its refusal comes before any other.
-                check_sweep(scan, self.view.mount)
-            pano = finish()
-        check_coverage(self.classifier.picture(pano), self.coverage, scan.source)
+        pano = to_panorama(scan, self.view, check=check)
+        if check:
+            check_coverage(self.classifier.picture(pano), self.coverage, scan.source)
         return pano
 
-    def predict(self, scan: ScanLike, check: bool = True) -> Prediction:
-        """The category of a `Scan`, an (N, 3) or (N, 4) array of points, or a file."""
-        self._warn_if_simulated()
-        probabilities = self.probabilities(_as_scan(scan), check)
-        label = self.categories[int(probabilities.argmax())]
-        return Prediction(label, probabilities, self.categories, self.simulated)
+    def predict(self, scan: ModelInput, check: bool = True) -> Prediction:
+        """The category of a file, a `Scan`, an array of points, a `Panorama` or a TFDS example.
 
-    def probabilities(self, scan: Scan, check: bool = True) -> np.ndarray:
+        With `check`, one that does not fit the model raises `InputError`.
+        """
+        self._warn_if_simulated()
+        return self._predict(scan, check)
+
+    def predict_many(
+        self, scans: Iterable[ModelInput], check: bool = True, progress: Progress | bool = False
+    ) -> list[Prediction]:
+        """`predict` of each, in order, on every core."""
+        if isinstance(scans, str | os.PathLike):
+            raise InputError(f"{scans}: predict_many takes a list of scans or files, not one path")
+        self._warn_if_simulated()
+        # Anything else may be a stream or a dataset, which is read as the work goes.
+        listed = scans if isinstance(scans, list | tuple) else []
+        files = [scan for scan in listed if isinstance(scan, str | os.PathLike)]
+        work, predictions = functools.partial(self._predict, check=check), []
+        with as_progress(progress).task(
+            "Predicting", length_hint(scans) or None, "scan"
+        ) as advance:
+            for prediction in map_scans(work, scans, files, len(files) == len(listed)):
+                predictions.append(prediction)
+                advance(1)
+        return predictions
+
+    def embed(self, scan: ModelInput, check: bool = True) -> np.ndarray:
+        """(D,) float32: the features from which the model's last step tells the category."""
+        return self._predict(scan, check).embedding
+
+    def probabilities(self, scan: ModelInput, check: bool = True) -> np.ndarray:
         """(categories,) calibrated. Threads may call it side by side."""
-        return self.classifier.probabilities(self.project(scan, check), scan.source)
+        return self._predict(scan, check).probabilities
+
+    def predict_panorama(self, pano: Panorama, source: str) -> Prediction:
+        """The category of a panorama from `project`, with no further check."""
+        return self._prediction(*self.classifier.predict(pano, source))
 
     def stream(
         self, votes: int | None = None, max_gap: float = MAX_GAP, check: bool = True
@@ -124,7 +156,7 @@ class Model:
 
     def occlusion(
         self,
-        pano: Panorama | ScanLike,
+        pano: ModelInput,
         category: str,
         patch: int = 8,
         stride: int = 1,
@@ -138,22 +170,22 @@ class Model:
         from mpo_jax.explain.occlusion import occlusion
 
         module, variables, image, label = self._map_inputs(pano, category)
-        scores = occlusion(module, variables, image, self.network.mean, Patch(patch, stride, wrap))
-        return scores[..., label].copy()
+        softmax = occlusion(module, variables, image, self.network.mean, Patch(patch, stride, wrap))
+        return softmax[..., label].copy()
 
-    def guided_backprop(self, pano: Panorama | ScanLike, category: str) -> np.ndarray:
-        """(H, W) signed: the score's gradient when each ReLU passes only its positive part."""
+    def guided_backprop(self, pano: ModelInput, category: str) -> np.ndarray:
+        """(H, W) signed: the logit's gradient when each ReLU passes only its positive part."""
         from mpo_jax.explain.gradients import guided_backprop
 
         return np.array(guided_backprop(*self._map_inputs(pano, category)))
 
-    def saliency(self, pano: Panorama | ScanLike, category: str) -> np.ndarray:
-        """(H, W) the magnitude of the score's gradient."""
+    def saliency(self, pano: ModelInput, category: str) -> np.ndarray:
+        """(H, W) the magnitude of the logit's gradient."""
         from mpo_jax.explain.gradients import saliency
 
         return np.array(saliency(*self._map_inputs(pano, category)))
 
-    def grad_cam(self, pano: Panorama | ScanLike, category: str) -> np.ndarray:
+    def grad_cam(self, pano: ModelInput, category: str) -> np.ndarray:
         """(H, W) where the last feature map speaks for the category."""
         from mpo_jax.explain.gradients import grad_cam
 
@@ -162,29 +194,42 @@ class Model:
     @property
     def network(self) -> NetworkClassifier:
         """The classifier, for work that only a network can do."""
-        if not isinstance(self.classifier, NetworkClassifier):
-            raise InputError(
-                f"maps need a network, and this model is an SVM on {self.settings.name} "
-                "histograms; train one with --config.model.name=cnn"
-            )
-        return self.classifier
+        return self.classifier.as_network("a map")
 
-    def _map_inputs(self, pano: Panorama | ScanLike, category: str) -> tuple[Any, Any, Any, int]:
+    def _predict(self, scan: ModelInput, check: bool) -> Prediction:
+        if (
+            isinstance(scan, Mapping) and "counts" in scan
+        ):  # A descriptor's dataset has no panorama.
+            return self._prediction(*self.classifier.predict_example(scan))
+        return self.predict_panorama(*self._panorama(scan, check))
+
+    def _prediction(self, probabilities: np.ndarray, embedding: np.ndarray) -> Prediction:
+        label = self.categories[int(probabilities.argmax())]
+        return Prediction(label, probabilities, self.categories, self.simulated, embedding)
+
+    def _panorama(self, scan: ModelInput, check: bool) -> tuple[Panorama, str]:
+        """What the classifier reads, and its name in messages."""
+        if isinstance(scan, Mapping):  # It does not say how it was projected.
+            _check_grid(pano := example_panorama(scan), self.view, angles=False)
+            return pano, "example"
+        if isinstance(scan, Panorama):
+            _check_grid(scan, self.view, angles=check)
+            if check:
+                check_coverage(self.classifier.picture(scan), self.coverage, "panorama")
+            return scan, "panorama"
+        scan = _as_scan(scan)
+        return self.project(scan, check), scan.source
+
+    def _map_inputs(self, pano: ModelInput, category: str) -> tuple[Any, Any, Any, int]:
         """The module, its variables, the image and the label."""
         classifier = self.network
         check_choice("category", category, self.categories)
-        if not isinstance(pano, Panorama):
-            pano = self.project(pano)
-        if pano.depth.shape != self.view.shape:
-            raise InputError(
-                f"the model reads panoramas of shape {self.view.shape}, not {pano.depth.shape}; "
-                "pass the scan itself, or model.project(scan)"
-            )
-        image = network_input(pano, classifier.channels)
+        image = classifier.image(*self._panorama(pano, check=not isinstance(pano, Panorama)))
         return classifier.network, classifier.variables, image, self.categories.index(category)
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: StrPath) -> None:
         """Writes model.npz and model.json, which together are the whole model."""
+        folder = Path(folder).expanduser()
         learnt = {} if self.learnt is None else {"learnt": self.learnt}
         write_arrays(folder / "model.npz", self.classifier.to_arrays() | learnt)
         write_json(folder / "model.json", self.to_dict())
@@ -200,7 +245,6 @@ class Model:
             "coverage": self.coverage.to_dict(),
             "simulated": self.simulated,
             "fold": self.fold,
-            "votes": self.votes,
             "gain": self.gain,
         }
 
@@ -210,7 +254,21 @@ class Model:
 
     @functools.cached_property
     def _unsaid(self) -> list[str]:
-        return ["this model was trained on simulated scans only"] * self.simulated
+        return ["this model was trained on simulated scans only"] if self.simulated else []
+
+
+def _check_grid(pano: Panorama, view: View, angles: bool) -> None:
+    """Refuses a panorama of another shape and, with `angles`, of other rows or another range."""
+    rows = view.row_elevations() if angles and view.shape and pano.elevations is not None else None
+    if view.shape and pano.depth.shape != view.shape:
+        cause = f"of shape {view.shape}, not {pano.depth.shape}"
+    elif angles and not np.isclose(pano.max_range, view.range_scale):
+        cause = f"with a max_range of {view.range_scale:g} m, not {pano.max_range:g}"
+    elif rows and not np.allclose(np.asarray(pano.elevations), rows, atol=_ROWS_APART):
+        cause = f"whose rows run from {rows[0]:.1f} to {rows[-1]:.1f} degrees"
+    else:
+        return
+    raise InputError(f"the model reads panoramas {cause}; pass the scan, or model.project(scan)")
 
 
 def _as_scan(scan: ScanLike) -> Scan:

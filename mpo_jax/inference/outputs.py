@@ -1,16 +1,15 @@
 """The CSV and JSON Lines files that `predict` writes."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from mpo_jax.storage import replacing, starts_with, write_csv
+from mpo_jax.inference.batch import ScanResult
+from mpo_jax.inference.model import Model
+from mpo_jax.inference.stream import Update
+from mpo_jax.storage import write_csv, write_lines
 
-if TYPE_CHECKING:
-    from mpo_jax.inference.batch import Outcome
-
-SUFFIXES = (".csv", ".jsonl")
 _COLUMNS = (
     "source",
     "time",
@@ -23,47 +22,31 @@ _COLUMNS = (
 )
 
 
-def write_outcomes(
-    path: Path, outcomes: Iterable["Outcome"], categories: Sequence[str], simulated: bool
-) -> None:
-    """Streams a line for each outcome to a file, all or nothing."""
-    records = (_record(outcome, categories, simulated) for outcome in outcomes)
-    if path.suffix.lower() == ".csv":
-        rows = (
-            [
-                *(record[key] for key in _COLUMNS),
-                *map((record["probabilities"] or {}).get, categories),
-            ]
-            for record in records
-        )
-        write_csv(path, [*_COLUMNS, *(f"p_{name}" for name in categories)], rows)
-        return
-    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(record) + "\n" for record in records)
-
-
-def is_output(path: Path) -> bool:
-    """Whether `predict` wrote this CSV file, which then is no scan."""
+def write_results(path: Path, results: Iterable[tuple[ScanResult, Update]], model: Model) -> None:
+    """Streams a line for each scan to a file, all or nothing."""
+    records = (_record(result, update, model) for result, update in results)
     if path.suffix.lower() != ".csv":
-        return False
-    try:
-        return starts_with(path, ",".join(_COLUMNS).encode())
-    except OSError:  # Reading it as a scan will name the cause.
-        return False
+        write_lines(path, (json.dumps(record) + "\n" for record in records))
+        return
+    rows = (
+        [*map(record.get, _COLUMNS), *map((record["probabilities"] or {}).get, model.categories)]
+        for record in records
+    )
+    write_csv(path, [*_COLUMNS, *(f"p_{name}" for name in model.categories)], rows)
 
 
-def _record(outcome: "Outcome", categories: Sequence[str], simulated: bool) -> dict[str, Any]:
-    update, shares = outcome.update, None
+def _record(result: ScanResult, update: Update, model: Model) -> dict[str, Any]:
+    shares = None
     if update.probabilities is not None:
-        shares = dict(zip(categories, update.probabilities.round(6).tolist(), strict=True))
+        shares = dict(zip(model.categories, update.probabilities.round(6).tolist(), strict=True))
     values = (
-        outcome.source,
-        None if outcome.time is None else round(outcome.time, 6),
-        outcome.returns,
+        result.source,
+        None if result.time is None else round(result.time, 6),
+        result.returns,
         update.label,
-        shares and shares[update.label or ""],
+        shares and max(shares.values()),
         update.unsmoothed,
         update.refusal,
-        simulated,
+        model.simulated,
     )
     return {**dict(zip(_COLUMNS, values, strict=True)), "probabilities": shares}

@@ -9,7 +9,7 @@ import numpy as np
 
 from mpo_jax.errors import InputError
 from mpo_jax.evaluation.filtering import Filter, Smoother, Vote
-from mpo_jax.geometry.fitness import UnfitScan
+from mpo_jax.geometry.errors import UnfitScan
 from mpo_jax.scans.read import as_scan
 from mpo_jax.scans.scan import Scan
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mpo_jax.inference.model import Model
 
 MAX_GAP = 5.0  # Seconds.
-_USUAL_STEP = 0.1  # Seconds between sweeps that come without a time.
+_DEFAULT_STEP = 0.1  # Seconds between sweeps that come without a time.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -35,6 +35,11 @@ class Update:
     probabilities: np.ndarray | None = None
     unsmoothed: str | None = None
     refusal: str | None = None
+
+    def __repr__(self) -> str:
+        if self.probabilities is None:
+            return f"Update(refusal={self.refusal!r})"
+        return f"Update({self.label!r}, probability={self.probabilities.max():.3f})"
 
 
 class Stream:
@@ -87,4 +92,4 @@ class Stream:
         return Update(refusal=cause)
 
     def _tick(self, time: float | None) -> None:
-        self._now = time if time is not None and math.isfinite(time) else self._now + _USUAL_STEP
+        self._now = time if time is not None and math.isfinite(time) else self._now + _DEFAULT_STEP

@@ -13,7 +13,13 @@ from mpo_jax.report.ranking import Ranking
 from mpo_jax.report.record import Record
 from mpo_jax.report.run_page import run_page
 from mpo_jax.runs.folder import Run
-from mpo_jax.storage import fingerprint, replacing_together, starts_with, write_csv, write_text
+from mpo_jax.storage import (
+    check_replaceable,
+    fingerprint,
+    replacing_together,
+    write_csv,
+    write_text,
+)
 
 REPORT = "report.html"
 
@@ -40,7 +46,7 @@ def write_report(run: Run, output: Path | None = None, progress: Progress = SILE
     page = output or run.path / REPORT
     is_own = page.resolve() == (run.path / REPORT).resolve()
     if not is_own:
-        _check_not_a_report(page)
+        _check_page(page)
     # Read under the lock, the page that is written last shows every fold that has finished.
     with run.lock() if is_own else contextlib.nullcontext():
         record = Record.read(run)
@@ -60,10 +66,9 @@ def write_comparison(runs: Sequence[Run], output: Path | None = None) -> tuple[R
     key = fingerprint(sorted(str(run.path.resolve()) for run in runs))
     page = output or Path(f"comparison-{key}.html")
     sheet, table = page.with_suffix(".csv"), page.with_suffix(".tex")
-    _check_not_a_report(page)
-    for path, start in ((sheet, b"rank,run,"), (table, rb"\begin{tabular}")):
-        if path.exists() and not starts_with(path, start):
-            raise InputError(f"{path}: holds something else than a table; choose another --output")
+    _check_page(page)
+    check_replaceable(sheet)
+    check_replaceable(table)
 
     ranking = Ranking.of([Record.read(run) for run in runs])
     rows = ranking.rows()
@@ -79,6 +84,7 @@ def _is_run(folder: Path) -> bool:
     return Run(folder).config_file.is_file() and Run(folder).dataset_file.is_file()
 
 
-def _check_not_a_report(page: Path) -> None:
+def _check_page(page: Path) -> None:
     if page.name.lower() == REPORT and _is_run(page.parent):
         raise InputError(f"{page}: is that run's own report; choose another --output")
+    check_replaceable(page)

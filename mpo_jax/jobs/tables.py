@@ -1,16 +1,11 @@
 """The whole comparison of each paper, as a set of ordinary runs."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from mpo_jax.descriptors.describe import JOINT_DESCRIPTORS
 from mpo_jax.evaluation.published import LTP_DIMENSIONS
-from mpo_jax.jobs.config import Experiment, get_config
-from mpo_jax.jobs.datasets import find_dataset, histogram_of
-from mpo_jax.jobs.train import train_on
-from mpo_jax.jobs.workdir import default_workdir
-from mpo_jax.progress import Progress
+from mpo_jax.jobs.config import Experiment
 
 Key = tuple[Any, ...]
 
@@ -27,7 +22,7 @@ def cnn_paper_runs(
     """
     return {
         (f"mpo_{size}", model): _experiment(
-            f"{'sim_' * simulated}{size}_paper",
+            f"sim_{size}_paper" if simulated else f"{size}_paper",
             {**changes, "data.path": path, "data.channels": "depth", "model.name": model},
         )
         for size, path in paths.items()
@@ -48,26 +43,7 @@ def ltp_paper_runs(config: str, changes: Mapping[str, Any]) -> dict[Key, Experim
     return runs
 
 
-def cross_validate(
-    runs: Mapping[Key, Experiment], folder: Path, progress: Progress
-) -> dict[Key, dict[str, Any]]:
-    """The results of every fold of every run. Folds that `folder` already holds are kept."""
-    # Missing data stops the work before the first run, not hours later.
-    recipes = {key: (run.data, histogram_of(run)) for key, run in runs.items()}
-    one_each = {recipes[key]: run for key, run in runs.items()}
-    builders = {recipe: find_dataset(run, progress) for recipe, run in one_each.items()}
-    for builder in builders.values():
-        _ = builder.source
-    results = {}
-    for number, (key, experiment) in enumerate(runs.items(), 1):
-        progress.note(f"Run {number} of {len(runs)}: {experiment.name}")
-        builder = builders[recipes[key]]
-        workdir = folder / default_workdir(experiment, builder.dataset_name).name
-        results[key] = train_on(builder, experiment, workdir, "all", progress)
-    return results
-
-
 def _experiment(config: str, changes: Mapping[str, Any]) -> Experiment:
     parts = (config, changes["model.name"], changes.get("model.dimensions"))
     name = "-".join(str(part) for part in parts if part)
-    return Experiment.of(get_config(config, {**changes, "name": name}))
+    return Experiment.of(config, {**changes, "name": name})

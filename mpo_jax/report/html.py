@@ -8,6 +8,7 @@ import jinja2
 import numpy as np
 
 from mpo_jax import __version__
+from mpo_jax.progress import counted
 
 # Okabe and Ito's colours, which most people with a colour deficiency can tell apart.
 _COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#d55e00", "#d8c926")
@@ -53,11 +54,6 @@ def png(picture: np.ndarray, scale: str) -> str:
     image.putpalette(ImageOps.colorize(ramp, dark, bright, middle).tobytes())
     image.save(file := io.BytesIO(), "PNG")
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
-
-
-def counted(number: int, noun: str) -> str:
-    """As in "1 scan" and "1,200 scans"."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def points(difference: float) -> str:

@@ -33,7 +33,7 @@ def latex_table(ranking: Ranking) -> str:
     rows = ranking.rows()
     columns: dict[str, Callable[[Row], str]] = {
         "Rank": lambda row: _number(row["rank"], "d"),
-        "Run": lambda row: escape(row["run"]) + "$^*$" * row["simulated"],
+        "Run": lambda row: escape(row["run"]) + ("$^*$" if row["simulated"] else ""),
         **{escape(key): _setting(key) for key in ranking.differing},
         "Folds": lambda row: _number(row["folds"], "d"),
         r"CCR [\%]": _ccr,
@@ -47,8 +47,9 @@ def latex_table(ranking: Ranking) -> str:
         columns["Against"] = lambda row: escape(row["against"] or "")
     columns[r"Difference [95\% interval]"] = _difference
 
-    notes = ["$^*$Simulated data, not MPO."] * any(row["simulated"] for row in rows)
-    notes += ["The runs were not all tested on the same scans."] * (not ranking.shared)
+    notes = ["$^*$Simulated data, not MPO."] if any(row["simulated"] for row in rows) else []
+    if not ranking.shared:
+        notes.append("The runs were not all tested on the same scans.")
     texts = 1 + len(ranking.differing)
     lines = [
         rf"\begin{{tabular}}{{r{'l' * texts}{'r' * (len(columns) - texts - 1)}}}",

@@ -45,7 +45,10 @@ class Ranking:
         values = {key: [own.get(key, "n/a") for own in settings] for one in settings for key in one}
         differing = {key: row for key, row in values.items() if len(set(row)) > 1}
         names = _names([record.run.path.resolve() for record in records])
-        return cls(records, names, scores, standings(scores), len(shared_tests(scores)), differing)
+        # Of K folds' sets, one tests, one validates and the others train.
+        share = 1 / max(min(record.results["fold_count"] for record in records) - 2, 1)
+        ranked = standings(scores, test_share=share)
+        return cls(records, names, scores, ranked, len(shared_tests(scores)), differing)
 
     @property
     def is_uneven(self) -> bool:

@@ -51,6 +51,11 @@ class Record:
         rates = [fold.get("validation_ccr") for fold in self.results["folds"]]
         return float(np.mean(rates)) if rates and None not in rates else None
 
+    @property
+    def stops_early(self) -> bool:
+        """Whether a fold keeps its best epoch, and not its last."""
+        return bool(self.config["train"].get("schedule", "constant") == "constant")
+
     def settings(self) -> dict[str, str]:
         """Each setting by its dotted key, written as its flag takes it."""
         return {key: _flag_text(value) for key, value in _dotted(self.config)}

@@ -18,7 +18,7 @@ def run_page(record: Record) -> str:
     about, results = record.about, record.results
     mistakes = most_confident(record)
     pictures = {m.fold: load_pictures(record.run.fold_folder(m.fold)) for m in mistakes}
-    is_cnn = results["model"] == "cnn"
+    is_papers_cnn = results["published"] and results["model"] == "cnn"
     return render(
         "run.html",
         record=record,
@@ -29,7 +29,7 @@ def run_page(record: Record) -> str:
         commonest=commonest_confusion(results.get("confusion_counts", [[0]])),
         paper=published.CNN_PAPER,
         paper_methods={m: row for (data, m), row in published.CCR.items() if data == about.mpo},
-        paper_confusion=published.CONFUSION[about.mpo] if about.mpo and is_cnn else None,
+        paper_confusion=published.CONFUSION[about.mpo] if about.mpo and is_papers_cnn else None,
         voting=_voting(results),
         strips=strips(record),
         mistakes=[(m, pictures[m.fold].get(m.row)) for m in mistakes],
@@ -58,19 +58,19 @@ def _voting(results: dict[str, Any]) -> Chart | None:
 
 
 def _learning(record: Record) -> dict[str, Chart]:
-    """The loss and the CCR of every fold's network, with a dot at the epoch that it kept."""
+    """The loss and the CCR of every fold's network, with a dot at its best epoch."""
     logs = [
-        (history, fold["best_epoch"])
+        (history, fold["best_epoch"] if record.stops_early else None)
         for fold in record.trained
-        if fold["epochs"] and (history := record.history(fold["fold"]))
+        if "best_epoch" in fold and (history := record.history(fold["fold"]))
     ]
-    weight = " thin" * (len(logs) > 1)
+    weight = " thin" if len(logs) > 1 else ""
 
     def lines(figure: str) -> list[Line]:
         return [
-            Line([epoch[f"{role}_{figure}"] for epoch in history], style + weight, best * marked)
-            for role, style, marked in (("train", "second", False), ("validation", "main", True))
+            Line([epoch[f"{role}_{figure}"] for epoch in history], style + weight, mark)
             for history, best in logs
+            for role, style, mark in (("train", "second", None), ("validation", "main", best))
         ]
 
     return {"loss": Chart.of(lines("loss"), [0]), "ccr": Chart.of(lines("ccr"))} if logs else {}

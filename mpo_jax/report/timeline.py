@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mpo_jax.inference.stream import MAX_GAP, Update
-from mpo_jax.storage import replacing
+from mpo_jax.storage import MARK, replacing
 
 MAX_RECORDINGS = 24
 _MAX_POINTS = 4096  # More than the picture has pixels across.
@@ -39,7 +39,7 @@ class Timeline:
         self._names: set[str] = set()
 
     def add(self, recording: str, time: float, update: Update) -> None:
-        """Takes the recording's next sweep."""
+        """Takes the recording's next sweep, `time` seconds into it."""
         self._names.add(recording)
         if recording in self._tracks or len(self._tracks) < MAX_RECORDINGS:
             self._tracks.setdefault(recording, _Track()).add(time, update)
@@ -60,34 +60,32 @@ class Timeline:
                 axes.set_title(legible(name, 120), loc="left")
                 lanes = self._draw(axes, track)
                 axes.set_yticks(range(len(lanes)), [legible(lane, 30) for lane in lanes])
-            notes = ["The model was trained on simulated scans only."] * self._simulated
+            notes = ["The model was trained on simulated scans only."] if self._simulated else []
             if len(self._names) > len(self._tracks):
                 notes.append(f"These are the first {MAX_RECORDINGS} of {len(self._names):,}.")
             figure.suptitle(
                 " ".join(["Bar height is probability; colour marks the winner.", *notes])
             )
             with replacing(path) as partial:
-                figure.savefig(partial, dpi=130)
+                figure.savefig(partial, dpi=130, metadata={"Creator": MARK})
         return True
 
     def _draw(self, axes: Any, track: _Track) -> list[str]:
-        """Draws a lane for each category and one for refused sweeps, and returns their names."""
+        """Draws a lane for each category and each other answer, and returns their names."""
         times = np.array([time for time, _ in track.points])
-        times -= times[0]
         steps = np.diff(times)
         usual = float(np.median(steps)) if steps.size and np.median(steps) > 0 else 0.1
         # A sweep lasts until the next one, unless the recording pauses.
         lasts = np.append(np.where(steps > max(MAX_GAP, 2 * usual), usual, steps), usual)
         edges = np.column_stack([times, times + lasts]).ravel()
         count = len(self._categories)
-        shares, winners = np.zeros((len(times), count + 1)), np.full(len(times), count)
-        for i, (_, update) in enumerate(track.points):
-            if update.label is None:
-                shares[i, count] = 1
-            else:
-                shares[i, :count] = update.probabilities
-                winners[i] = self._categories.index(update.label)
-        lanes = [*self._categories, "(refused)"][: max(count, winners.max() + 1)]
+        labels = [update.label or "(refused)" for _, update in track.points]
+        lanes = list(dict.fromkeys([*self._categories, *labels]))
+        winners = np.array([lanes.index(label) for label in labels])
+        shares = np.eye(len(lanes))[winners]
+        for row, (_, update) in zip(shares, track.points, strict=True):
+            if update.probabilities is not None:
+                row[:count] = update.probabilities
         for lane in range(len(lanes)):
             floor, colour = lane + 0.45, f"C{lane}" if lane < count else "black"
             for shown, fill in ((winners != lane, "0.8"), (winners == lane, colour)):
@@ -95,6 +93,6 @@ class Timeline:
                 axes.fill_between(edges, floor, floor - 0.9 * heights, step="post", fc=fill, lw=0)
             axes.axhline(floor, color="0.85", lw=0.5)
         axes.set(xlim=(edges.min(), edges.max()), ylim=(len(lanes) - 0.5, -0.5))
-        axes.set_xlabel("seconds from the first sweep")
+        axes.set_xlabel("seconds into the recording")
         axes.tick_params(axis="y", length=0)
         return lanes

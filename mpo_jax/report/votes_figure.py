@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mpo_jax.evaluation import published
-from mpo_jax.storage import replacing
+from mpo_jax.storage import MARK, replacing
 
 
 def save_votes_figure(results: Mapping[str, dict[str, Any]], path: Path) -> None:
@@ -25,4 +25,4 @@ def save_votes_figure(results: Mapping[str, dict[str, Any]], path: Path) -> None
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right center", frameon=False)
     with replacing(path) as partial:
-        figure.savefig(partial, dpi=130)
+        figure.savefig(partial, dpi=130, metadata={"Creator": MARK})

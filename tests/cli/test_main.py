@@ -40,16 +40,27 @@ def test_a_tilde_after_an_equals_sign_is_the_home_folder(monkeypatch, tmp_path, 
 
 
 @pytest.mark.parametrize(
-    "command", [["predict", "--model=run", "--output=own.csv"], ["project", "--output=own.npz"]]
+    ("command", "own"),
+    [
+        ("predict --model=run scan.pcd --output=own.csv", "own.csv"),
+        ("predict --model=run scan.pcd --output=log.jsonl", "log.jsonl"),
+        ("predict --model=run a.bag --output=new.csv", "new.timeline.png"),
+        ("predict --model=run a.bag --timeline=own.pdf", "own.pdf"),
+        ("evaluate --model=run scans --output=own.json", "own.json"),
+        ("evaluate --model=run scans --output=new.json", "new.html"),
+        ("project scan.pcd --output=own.npz", "own.npz"),
+        ("project scan.pcd --output=own.png", "own.png"),
+        ("export --model=run --output=own.onnx", "own.onnx"),
+        ("report run --output=own.html", "own.html"),
+        ("--config=demo --sweep=seed=0,1 --workdir=.", "sweep.csv"),
+    ],
 )
-def test_an_output_never_replaces_a_table_or_arrays_of_the_users(
-    monkeypatch, tmp_path, capsys, command
-):
+def test_an_output_never_replaces_a_file_of_the_users(monkeypatch, tmp_path, capsys, command, own):
     monkeypatch.chdir(tmp_path)
-    (own := tmp_path / command[-1].partition("=")[2]).write_text("path,category,set")
-    assert run([*command, "scan.pcd"]) == 2
-    assert "choose another --output" in capsys.readouterr().err
-    assert own.read_text() == "path,category,set"
+    (tmp_path / own).write_text(text := '{"source": "lab", "time": 3, "tool": "mpo-jax"}')
+    assert run(command.split()) == 2
+    assert f"{own}: mpo-jax did not write this file" in capsys.readouterr().err
+    assert (tmp_path / own).read_text() == text
 
 
 def test_a_flagfile_stands_for_its_lines_and_later_flags_win(tmp_path, monkeypatch):
@@ -68,7 +79,7 @@ def test_a_plugin_runs_first_and_its_failure_is_one_line(tmp_path, capsys):
     assert run(["export", f"--plugin={plugin}", "--model=run", "--output=a.onnx"]) == 2
     out, err = capsys.readouterr()
     assert out == "registered\n"
-    assert err.startswith(f"error: {plugin}: the plugin failed (ZeroDivisionError")
+    assert err.startswith(f"error: {plugin}") and "ZeroDivisionError" in err
 
 
 def test_a_misspelt_flag_gets_the_nearest(capsys):

@@ -87,7 +87,7 @@ def test_worker_processes_answer_as_threads_do(predict, files, monkeypatch):
     assert on_threads[1] != predict(*flags[:2])[1]
     monkeypatch.setattr("mpo_jax.parallel._WORTH_PROCESSES", 10)
     monkeypatch.setattr("mpo_jax.parallel.cores", lambda: 2)
-    monkeypatch.setattr("mpo_jax.inference.model.Model.probabilities", None)  # Not in this process.
+    monkeypatch.setattr("mpo_jax.inference.model.Model.project", None)  # Not in this process.
     assert predict(*flags) == on_threads
 
 
@@ -98,6 +98,25 @@ def test_recordings_are_smoothed_apart(predict, bag):
     assert [row["time"] for row in rows[:2]] == ["1700000000.0", "1700000000.1"]
     assert Path("out.timeline.png").read_bytes().startswith(b"\x89PNG")
     assert initials(predict(*paths, "--votes=1")[1]) == "fffufuu"
+
+
+def test_start_end_and_stride_choose_the_scans(predict, bag, files):
+    _, rows, _ = predict(bag("a.bag", "ffufufff"), "--start=0.2", "--end=0.6", "--stride=2")
+    assert [row["time"] for row in rows] == ["1700000000.2", "1700000000.4"]
+    files("a/", "fufuf")
+    assert initials(predict("a", "--stride=3")[1]) == "fu"
+
+
+def test_what_a_folder_holds_besides_scans_is_counted(predict, files):
+    files("a/", "f")
+    Path("a/10.pdc").write_text("a misspelt scan")
+    assert "unknown suffix: 1, such as a/10.pdc" in predict("a")[2].err
+
+
+@pytest.mark.parametrize("suffix", ["png", "svg", "pdf"])
+def test_its_own_outputs_are_replaced(predict, bag, suffix):
+    flags = bag("a.bag", "ff"), "--output=out.jsonl", f"--timeline=t.{suffix}"
+    assert [predict(*flags)[0] for _ in range(2)] == [0, 0]
 
 
 def test_bad_scans_are_refused_and_the_others_go_on(predict, files, scans):
@@ -155,6 +174,8 @@ def test_an_output_never_replaces_an_input(predict, scans):
     [
         ("--votes=0", "at least 1"),
         ("--output=out.txt", "must end in"),
+        ("--stride=0", "at least 1"),
+        ("--start=5", "need a recording"),
         ("--timeline=t.png", "needs a recording"),
         ("--sensor=hdl33", "hdl32e"),
     ],

@@ -2,7 +2,6 @@ import csv
 
 import numpy as np
 import pytest
-import scipy.stats
 
 from mpo_jax.errors import InputError
 from mpo_jax.evaluation.comparison import paired_difference, standings
@@ -20,14 +19,6 @@ def compare(runs, page):
     _, (_, sheet, table) = write_comparison(runs, page)
     with sheet.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file)), table.read_text("utf-8")
-
-
-def test_the_interval_is_that_of_a_paired_t_test():
-    ours, theirs = np.random.default_rng(0).uniform(80, 100, (2, 7))
-    found = paired_difference(dict(enumerate(ours)), dict(reversed(list(enumerate(theirs)))))
-    expected = scipy.stats.ttest_rel(ours, theirs)
-    assert found.interval == pytest.approx(tuple(expected.confidence_interval()))
-    assert found.is_clear == (expected.pvalue < 0.05)
 
 
 def test_one_fold_gives_no_interval_and_none_no_difference():
@@ -55,14 +46,14 @@ def test_a_sweep_is_ranked_and_paired(tmp_path, make_run, read_page):
         ["2", "slow", "0.0001", "False"],
     ]
     assert [rows[1][f"difference_fold_{fold}"] for fold in range(3)] == ["-10.0", "-20.0", "-30.0"]
-    # -20 -+ 4.3027 * 10 / sqrt(3)
-    assert (rows[1]["difference_low"], rows[1]["difference_high"]) == ("-44.8414", "4.8414")
+    # -20 -+ 4.3027 * 10 * sqrt(1 / 3 + 1), as a fold tests as many scans as it trains on.
+    assert (rows[1]["difference_low"], rows[1]["difference_high"]) == ("-69.6828", "29.6828")
     assert r"$2$ & slow & 0.0001 & $3$ & $70.00 \pm 8.16$" in latex
-    assert "$-20.00$ $[-44.84, +4.84]$" in latex
+    assert "$-20.00$ $[-69.68, +29.68]$" in latex
     page = read_page(tmp_path / "sweep.html")
     assert "cannot tell it apart from slow" in page.text
     assert page.rows[0][-1] == "train.learning_rate"
-    assert "\N{MINUS SIGN}44.84 to +4.84" in page.text
+    assert "\N{MINUS SIGN}69.68 to +29.68" in page.text
 
 
 @pytest.mark.parametrize(

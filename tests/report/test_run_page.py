@@ -106,6 +106,14 @@ def test_an_svm_on_dense_has_a_search_and_no_voting(tmp_path, make_run, read_pag
     assert "vot" not in page.text.lower() and "epoch kept" not in page.text
 
 
+@pytest.mark.parametrize("schedule", ["constant", "cosine"])
+def test_only_a_run_that_stops_early_has_a_best_epoch(tmp_path, make_run, read_page, schedule):
+    page = read_page(write_report(make_run(tmp_path, SAID, train_schedule=schedule)))
+    is_constant = schedule == "constant"
+    assert ("best epoch" in page.text) == ("kept" in page.text) == is_constant
+    assert ("last weights" in page.text) != is_constant
+
+
 @pytest.mark.parametrize(
     ("unfinished", "final", "expected"),
     [
