@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mpo_jax.models.classifiers import Classifier
 
 Channels = tuple[str, ...]
+Arrays = Mapping[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,7 +84,7 @@ class ModelSettings:
         return network.clone(**fields)
 
     def restore(
-        self, arrays: Mapping[str, Any], categories: int, channels: Channels, view: "View"
+        self, arrays: Arrays, categories: int, channels: Channels, view: "View"
     ) -> "Classifier":
         """The classifier whose `to_arrays` gave these. Raises ValueError if they are another's."""
         return self.method.restore(self, arrays, categories, channels, view)
@@ -111,18 +112,13 @@ class Method(abc.ABC):
     parts: tuple[str, ...] = ()
     smallest: int = 0
 
-    def histogram(self, settings: ModelSettings, channels: Channels) -> Histogram | None:
+    def histogram(self, model: ModelSettings, channels: Channels) -> Histogram | None:
         """See `ModelSettings.histogram`."""
         return None
 
     @abc.abstractmethod
     def restore(
-        self,
-        settings: ModelSettings,
-        arrays: Mapping[str, Any],
-        categories: int,
-        channels: Channels,
-        view: "View",
+        self, model: ModelSettings, arrays: Arrays, count: int, channels: Channels, view: "View"
     ) -> "Classifier":
         """See `ModelSettings.restore`."""
 
@@ -135,11 +131,13 @@ class NetworkMethod(Method):
 
     build: Callable[[int, "View", ModelSettings], "nn.Module"]
 
-    def restore(self, settings, arrays, categories, channels, view):  # type: ignore[no-untyped-def]
+    def restore(
+        self, model: ModelSettings, arrays: Arrays, count: int, channels: Channels, view: "View"
+    ) -> "Classifier":
         from mpo_jax.models.classifiers import NetworkClassifier
 
-        network = settings.network(categories, view)
-        return NetworkClassifier.from_arrays(arrays, network, settings.inputs(channels), view.shape)
+        network, shape = model.network(count, view), view.shape or ()
+        return NetworkClassifier.from_arrays(arrays, network, model.inputs(channels), shape)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -150,13 +148,15 @@ class SvmMethod(Method):
 
     svd: bool = False
 
-    def histogram(self, settings: ModelSettings, channels: Channels) -> Histogram:
-        return Histogram(settings.name, channels)
+    def histogram(self, model: ModelSettings, channels: Channels) -> Histogram:
+        return Histogram(model.name, channels)
 
-    def restore(self, settings, arrays, categories, channels, view):  # type: ignore[no-untyped-def]
+    def restore(
+        self, model: ModelSettings, arrays: Arrays, count: int, channels: Channels, view: "View"
+    ) -> "Classifier":
         from mpo_jax.models.classifiers import SvmClassifier
 
-        return SvmClassifier.from_arrays(arrays, self.histogram(settings, channels), categories)
+        return SvmClassifier.from_arrays(arrays, self.histogram(model, channels), count)
 
 
 def register_network(name: str, module: Callable[..., "nn.Module"], **training: Any) -> None:
