@@ -43,7 +43,7 @@ def test_all_folds_test_each_scan_once_and_equal_a_fold_alone(tiny, history):
 
 
 def test_training_learns_to_tell_unseen_sites_apart(tiny):
-    """Chance is a third. By luck, 15 of the 18 test scans would be right once in 60,000 times."""
+    """Chance is a third. By luck, 15 of the 18 test scans would be right once in 54,000 times."""
     data = {"data.categories": "coast,forest,indoor_parking", "data.sites_per_set": 6}
     config = tiny(data | {"data.scans_per_set": 6, "train.max_epochs": 20})
     config.train.learning_rate, config.train.schedule = 3e-3, "cosine"
