@@ -20,12 +20,11 @@ from mpo_jax.errors import InputError, check_at_least, check_choice
 from mpo_jax.settings import convert
 
 if TYPE_CHECKING:
-    from mpo_jax.explain.patch import Patch
     from mpo_jax.inference.model import Model
     from mpo_jax.jobs.explain_subjects import Subject
     from mpo_jax.runs.folder import Run
 
-_USUAL_COUNT = 8
+_DEFAULT_COUNT = 8
 _FOR_FILES = ("index", "topic", "mount", "height", "body")
 
 
@@ -34,12 +33,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("paths", nargs="*", type=Path, metavar="SCAN", help="scan files, folders or recordings")
     shared.add_model(parser)
     add("--output", required=True, type=Path, metavar="DIR", help="for the figures and arrays")
+    add("--format", default="png", choices=("png", "svg", "pdf"), help="of the figures (png)")
     add("--fold", metavar="K", help="the fold whose model and test scans to take, or all")
     add("--category", help="whose score to map; by default a test scan's own, else the predicted")
     add(
         "--count",
         metavar="N",
-        help=f"how many scans of each folder or test category, or all; by default {_USUAL_COUNT}",
+        help=f"how many scans of each folder or test category, or all; by default {_DEFAULT_COUNT}",
     )
     add("--figures", type=int, metavar="N", help="how many of a category's test scans to draw (1)")
     add("--index", type=int, metavar="N", help="which scan or sweep of each file, from 1")
@@ -57,11 +57,12 @@ def run(flags: argparse.Namespace) -> int:
     if folds:
         flags.model = run.fold_folder(folds[0])
 
+    from mpo_jax.inference.explanation import choose_patch
     from mpo_jax.jobs.explain import Explainer
     from mpo_jax.jobs.explain_subjects import held_out_subjects
 
     model, console = shared.model(flags), Console()
-    patch, count = _patch(flags, model), _count(flags, model)
+    patch, count = choose_patch(model, flags.patch, flags.stride, flags.wrap), _count(flags, model)
     if flags.category is not None:
         check_choice("--category", flags.category, model.categories)
     refusals: list[InputError] = []
@@ -74,18 +75,21 @@ def run(flags: argparse.Namespace) -> int:
         console.note(f"Taking {total:,} test scans of fold {', '.join(map(str, folds))}.")
     console.note(f"Occlusion: {patch}.")
 
-    explainer, rows = Explainer(flags.output, patch), []
+    explainer, rows, left_out = Explainer(flags.output, patch, f".{flags.format}"), [], {}
     with console.task("Explaining", total, "scan") as advance:
-        for written in explainer.explain(subjects):
-            rows.append([written.source, written.category, written.predicted, written.file])
+        for found, file in explainer.explain(subjects):
+            rows.append([found.source, found.category, found.predicted, file])
+            left_out = found.maps.left_out
             advance(1)
     if rows:
         print(table([["scan", "mapped for", "predicted", "file"], *rows], 4))
+    for cause in left_out.values():
+        console.note(f"There is {cause}.")
     for refusal in refusals:
         console.note(f"refused: {refusal}")
     means = explainer.write_means()
     refused = f", {len(refusals):,} refused" if refusals else ""
-    console.note(f"{len(rows):,} explained{refused}." + f" Mean maps: {means}" * bool(means))
+    console.note(f"{len(rows):,} explained{refused}." + (f" Mean maps: {means}" if means else ""))
     return 2 if refusals else 0
 
 
@@ -98,7 +102,9 @@ def _check(flags: argparse.Namespace) -> None:
     if flags.paths and flags.figures is not None:
         raise InputError("--figures is for a fold's test scans; each scan file gets its figure")
     given = [name for name in _FOR_FILES if getattr(flags, name) is not None]
-    if not flags.paths and (given := given + ["sensor"] * (flags.sensor != "auto")):
+    if flags.sensor != "auto":
+        given.append("sensor")
+    if given and not flags.paths:
         raise InputError(f"--{given[0]} is for scan files, and none is given")
 
 
@@ -128,28 +134,18 @@ def _folds(flags: argparse.Namespace) -> tuple["Run", list[FoldId]]:
     if wanted is None or wanted == "all":
         return run, folds if wanted else folds[:1]
     if wanted not in folds:
-        choices = f"; choose from {', '.join(map(str, folds))}" * bool(folds)
+        choices = f"; choose from {', '.join(map(str, folds))}" if folds else ""
         raise InputError(f"{flags.model}: has no finished fold {wanted}{choices}")
     return run, [wanted]
 
 
-def _patch(flags: argparse.Namespace, model: "Model") -> "Patch":
-    from mpo_jax.explain.occlusion import quick_patch
-    from mpo_jax.explain.patch import Patch
-
-    network, shape = model.network.network, model.view.shape
-    assert shape
-    if flags.stride is None:
-        return quick_patch(network, shape, flags.patch, flags.wrap)
-    patch = Patch(flags.patch or min(Patch.size, *shape), flags.stride, flags.wrap)
-    patch.places(shape)  # Refuses one that is too large, before any scan is read.
-    return patch
-
-
 def _count(flags: argparse.Namespace, model: "Model") -> int | None:
-    """None for all. One map of VGG11 takes as long as dozens of another network's."""
+    """None for all. One map of VGG11 takes as long as dozens of a small network's."""
+    from mpo_jax.explain.budget import is_heavy
+
     if flags.count is None:
-        return 1 if model.settings.name == "vgg11" else _USUAL_COUNT
+        net, shape = model.network, (*(model.view.shape or ()), len(model.channels))
+        return 1 if is_heavy(net.network, net.variables, shape) else _DEFAULT_COUNT
     if flags.count.lower() == "all":
         return None
     count: int = convert("--count", flags.count, int)

@@ -22,17 +22,21 @@ from mpo_jax.models.layers import FEATURE_MAP
 from mpo_jax.models.tracing import Trace
 
 Image = jax.Array | np.ndarray
+_GUIDED = "guided backpropagation"
 
 
 class Unavailable(InputError):
     """A map that this network cannot give."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(f"no {name}, as {cause}")
 
 
 @functools.partial(jax.jit, static_argnums=0)
 @jax.default_matmul_precision("highest")
 def gradient(network: nn.Module, variables: Any, image: Image, label: int) -> jax.Array:
     """(H, W, C): how the logit changes with each value of the image."""
-    return _grad(lambda x: forward(network, variables, x[None])[0, label], image)
+    return _grad("saliency", lambda x: forward(network, variables, x[None])[0, label], image)
 
 
 def saliency(network: nn.Module, variables: Any, image: Image, label: int) -> jax.Array:
@@ -49,13 +53,13 @@ def guided_backprop(network: nn.Module, variables: Any, image: Image, label: int
     """
     trace = _trace(network, variables, image, label)
     if any(map(_hides_relu, trace.operations)):
-        raise Unavailable("the network has ReLUs inside a loop or a branch")
+        raise Unavailable(_GUIDED, "the network has ReLUs inside a loop or a branch")
     learnt = trace.after(trace.layers())
     relus = [op for op in trace.operations if tracing.is_relu(op) and op.outvars[0] in learnt]
     if not relus:
-        raise Unavailable("the network has no ReLU")
+        raise Unavailable(_GUIDED, "the network has no ReLU")
     guided = {op.outvars[0]: lambda *inputs: _guided_relu(sum(inputs)) for op in relus}
-    return _grad(lambda x: trace.run(x, guided)[0], image).sum(axis=-1)
+    return _grad(_GUIDED, lambda x: trace.run(x, guided)[0], image).sum(axis=-1)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -68,7 +72,7 @@ def grad_cam(network: nn.Module, variables: Any, image: Image, label: int) -> ja
     trace = _trace(network, variables, image, label)
     last = _last_feature_map(trace).outvars[0]
     features = trace.run(image, {})[1][last]
-    slopes = _grad(lambda x: trace.run(image, {last: lambda *_: x})[0], features)
+    slopes = _grad("Grad-CAM", lambda x: trace.run(image, {last: lambda *_: x})[0], features)
     evidence = nn.relu(features[0] @ slopes[0].mean(axis=(0, 1))).astype(jnp.float32)
     return jax.image.resize(evidence, image.shape[:2], "bilinear")
 
@@ -77,11 +81,11 @@ def _trace(network: nn.Module, variables: Any, image: Image, label: int) -> Trac
     return Trace(lambda x: network.apply(variables, x[None], False)[0, label], image)  # type: ignore[call-overload]
 
 
-def _grad(logit: Callable[[jax.Array], jax.Array], x: Image) -> jax.Array:
+def _grad(name: str, logit: Callable[[jax.Array], jax.Array], x: Image) -> jax.Array:
     try:
         return jax.grad(logit)(x)
     except (ValueError, NotImplementedError) as error:  # As for a `while_loop` or a callback.
-        raise Unavailable(f"JAX has no gradient of it ({str(error).splitlines()[0]})") from error
+        raise Unavailable(name, "JAX cannot differentiate the network") from error
 
 
 def _last_feature_map(trace: Trace) -> JaxprEqn:
@@ -100,7 +104,7 @@ def _last_feature_map(trace: Trace) -> JaxprEqn:
         if shape[:3] == grid and is_float and name != "transpose":
             last = op
     if last is None:
-        raise Unavailable("the network has no two-dimensional convolution")
+        raise Unavailable("Grad-CAM", "the network has no two-dimensional convolution")
     return last
 
 

@@ -1,4 +1,4 @@
-"""Every map of one panorama for one category."""
+"""Every map that a network can give of one panorama, for one category."""
 
 import functools
 from typing import Any, NamedTuple
@@ -14,21 +14,16 @@ from mpo_jax.models.fast.forward import forward
 
 
 class Maps(NamedTuple):
-    """All are (H, W) but the first two. `gradients` describes the last three.
+    """The maps by name, and why any other is left out.
 
-    Attributes:
-      log_odds: The category's, with nothing hidden.
-      occlusion: (tops, lefts) its softmax score with the patch at each place.
-      importance: How far its log-odds fall, on average, when the patch hides the pixel. Unlike
-        the softmax, they still move when the network is sure, and they compare between scans.
+    "log_odds" is the category's with nothing hidden, and "occlusion" its (tops, lefts) softmax with
+    the patch at each place. "importance" is how far the log-odds fall, on average, when the patch
+    hides a pixel: unlike the softmax, they still move when the network is sure. It is (H, W), as
+    are "guided_backprop", "saliency" and "grad_cam", which `gradients` describes.
     """
 
-    log_odds: np.ndarray
-    occlusion: np.ndarray
-    importance: np.ndarray
-    guided_backprop: np.ndarray
-    saliency: np.ndarray
-    grad_cam: np.ndarray
+    arrays: dict[str, np.ndarray]
+    left_out: dict[str, str]
 
 
 def all_maps(
@@ -42,13 +37,15 @@ def all_maps(
     """The arguments are those of `occlusion`, and the category's label."""
     hidden = occlusion(network, variables, image, fill, patch)
     whole = log_odds(np.asarray(_softmax(network, variables, image)), label)
-    by_gradient = (gradients.guided_backprop, gradients.saliency, gradients.grad_cam)
-    return Maps(
-        whole,
-        hidden[..., label].copy(),
-        patch.spread(whole - log_odds(hidden, label), image.shape),
-        *(np.asarray(method(network, variables, image, label)) for method in by_gradient),
-    )
+    importance = patch.spread(whole - log_odds(hidden, label), image.shape)
+    arrays = {"log_odds": whole, "occlusion": hidden[..., label].copy(), "importance": importance}
+    left_out = {}
+    for name in "guided_backprop", "saliency", "grad_cam":
+        try:
+            arrays[name] = np.asarray(getattr(gradients, name)(network, variables, image, label))
+        except gradients.Unavailable as error:
+            left_out[name] = str(error)
+    return Maps(arrays, left_out)
 
 
 def log_odds(softmax: np.ndarray, label: int) -> np.ndarray:
@@ -60,4 +57,4 @@ def log_odds(softmax: np.ndarray, label: int) -> np.ndarray:
 @functools.partial(jax.jit, static_argnums=0)
 @jax.default_matmul_precision("highest")
 def _softmax(network: nn.Module, variables: Any, image: jax.Array) -> jax.Array:
-    return jax.nn.softmax(forward(network, variables, image[None])[0])
+    return jax.nn.softmax(forward(network, variables, image[None])[0].astype("float32"))

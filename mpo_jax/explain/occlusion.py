@@ -1,7 +1,6 @@
-"""Occlusion sensitivity (Zeiler and Fergus, 2014): a network's scores with each part hidden."""
+"""Occlusion sensitivity (Zeiler and Fergus, 2014): a network's softmax with each part hidden."""
 
 import functools
-import itertools
 from typing import Any
 
 import flax.linen as nn
@@ -15,10 +14,6 @@ from mpo_jax.explain.patch import Patch
 from mpo_jax.models.fast.forward import forward
 from mpo_jax.models.fast.operations import on_cpu
 
-# How many places take a second or a few on two cores, with and without the incremental form.
-_QUICK_INCREMENTAL_PLACES = 32_000
-_QUICK_FULL_PLACES = 256
-
 
 def occlusion(
     network: nn.Module, variables: Any, image: np.ndarray, fill: np.ndarray, patch: Patch
@@ -26,7 +21,7 @@ def occlusion(
     """(tops, lefts, categories): the softmax with the patch at each of its places.
 
     Args:
-      network: Any module from (N, H, W, C) images to scores.
+      network: Any module from (N, H, W, C) images to logits.
       variables: Its weights.
       image: (H, W, C).
       fill: (C,) the value of a hidden pixel.
@@ -56,25 +51,6 @@ def full_scan(
     batch = min(count, max(1, 2 ** (14 if on_cpu() else 21) // (height * width)))
     batches = np.resize(places, (-(-count // batch), batch, 2))
     with jax.default_matmul_precision("highest"):  # A GPU's default is coarser than many changes.
-        scores = lax.map(lambda some: forward(network, variables, jax.vmap(hide)(some)), batches)
-    scores = scores.reshape(-1, scores.shape[-1])[:count]
-    return jax.nn.softmax(scores).reshape(len(tops), len(lefts), -1)
-
-
-def quick_patch(
-    network: nn.Module, shape: tuple[int, ...], size: int | None = None, wrap: bool = False
-) -> Patch:
-    """The patch with the smallest stride of 1, 2, 4, ... whose map takes only seconds.
-
-    Without a `size`, it is the paper's, or as much larger as leaves no gaps between its places.
-    """
-    for stride in (2**power for power in itertools.count()):
-        side = min(max(Patch.size, stride), *shape[:2]) if size is None else size
-        patch = Patch(side, stride, wrap)
-        tops, lefts = patch.places(shape)
-        is_cheap = incremental.applies(network, shape, patch)
-        if len(tops) * len(lefts) <= (
-            _QUICK_INCREMENTAL_PLACES if is_cheap else _QUICK_FULL_PLACES
-        ):
-            break
-    return patch
+        logits = lax.map(lambda some: forward(network, variables, jax.vmap(hide)(some)), batches)
+    logits = logits.reshape(-1, logits.shape[-1])[:count].astype("float32")
+    return jax.nn.softmax(logits).reshape(len(tops), len(lefts), -1)

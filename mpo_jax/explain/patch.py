@@ -28,7 +28,13 @@ class Patch:
             check_at_least(name, value, 1)
 
     def __str__(self) -> str:
-        return f"{self.size} x {self.size} patch, stride {self.stride}" + ", wrapped" * self.wrap
+        text = f"{self.size} x {self.size} patch, stride {self.stride}"
+        return f"{text}, wrapped" if self.wrap else text
+
+    def count(self, shape: tuple[int, ...]) -> int:
+        """How many places it has on an image of this shape."""
+        tops, lefts = self.places(shape)
+        return len(tops) * len(lefts)
 
     def places(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         """The rows of its top edge and the columns of its left edge, on an image of this shape."""

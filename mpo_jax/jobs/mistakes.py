@@ -1,13 +1,12 @@
 """Draws a run's most confident mistakes, within a fixed amount of work, for its folds to keep."""
 
 import functools
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mpo_jax.data.examples import network_input
 from mpo_jax.evaluation.calibration import calibrate
-from mpo_jax.explain.patch import Patch
 from mpo_jax.geometry.panorama import Panorama
 from mpo_jax.jobs.stored import stored_panoramas
 from mpo_jax.report.mistakes import SHOWN, Mistake, load_pictures, save_pictures
@@ -15,42 +14,8 @@ from mpo_jax.report.pictures import depth_picture
 from mpo_jax.runs.folder import Run
 
 if TYPE_CHECKING:
+    from mpo_jax.explain.budget import Plan
     from mpo_jax.inference.model import Model
-
-# In floating-point operations: a few seconds on two cores. Counting them, and not time, gives the
-# same report on every machine.
-WORK = 4e11
-_INCREMENTAL_PLACE = 1e7
-_PASSES_PER_GRADIENT = 3
-_STRIDES = (2, 4, 8, 16, 32, 64)
-
-
-class Plan(NamedTuple):
-    """The patch, and how many of the mistakes get each map."""
-
-    patch: Patch
-    occluded: int
-    guided: int
-
-
-def plan_maps(shape: tuple[int, ...], forward: float, place: float) -> Plan:
-    """The finest stride at which `WORK` covers all mistakes; failing that, fewer mistakes.
-
-    Args:
-      shape: Of the panorama.
-      forward: The operations of one forward pass.
-      place: Those of occlusion with the patch at one place.
-    """
-    gradient = _PASSES_PER_GRADIENT * forward
-    guided = int(np.clip(WORK / 2 // gradient, 1, SHOWN))
-    # A patch that hid whole columns could not tell the sky from the ground.
-    for stride in (stride for stride in _STRIDES if stride <= min(shape) // 2):
-        patch = Patch(min(max(Patch.size, stride), min(shape) // 2), stride)
-        tops, lefts = patch.places(shape)
-        occluded = (WORK - guided * gradient) // (len(tops) * len(lefts) * place)
-        if occluded >= SHOWN:
-            break
-    return Plan(patch, int(np.clip(occluded, 0, guided)), guided)
 
 
 def keep_pictures(run: Run, mistakes: list[Mistake]) -> None:
@@ -74,25 +39,18 @@ def keep_pictures(run: Run, mistakes: list[Mistake]) -> None:
             save_pictures(folder, {**load_pictures(folder), mistake.row: pictures})
 
 
-def _plan(model: "Model") -> Plan:
-    import jax
-
-    from mpo_jax.explain import incremental
+def _plan(model: "Model") -> "Plan":
+    from mpo_jax.explain.budget import plan_maps
 
     net, shape = model.network, model.view.shape
     assert shape is not None
-    image = jax.ShapeDtypeStruct((1, *shape, len(net.channels)), np.float32)
-    # On some back ends, only compiled code tells its cost.
-    lowered = jax.jit(net.network.apply).lower(net.variables, image)
-    cost: Any = lowered.cost_analysis() or lowered.compile().cost_analysis()
-    forward = cost["flops"]
-    is_cheap = incremental.applies(net.network, shape, Patch())
-    return plan_maps(shape, forward, _INCREMENTAL_PLACE if is_cheap else forward)
+    return plan_maps(net.network, net.variables, (*shape, len(net.channels)), SHOWN)
 
 
 def _network_pictures(
-    model: "Model", pano: Panorama, mistake: Mistake, plan: Plan, rank: int
+    model: "Model", pano: Panorama, mistake: Mistake, plan: "Plan", rank: int
 ) -> dict[str, np.ndarray]:
+    from mpo_jax.explain.gradients import Unavailable
     from mpo_jax.explain.maps import log_odds
     from mpo_jax.explain.occlusion import occlusion
 
@@ -101,13 +59,16 @@ def _network_pictures(
     if "reflectance" in model.channels and pano.reflectance is not None:
         pictures["reflectance"] = _brightness(pano.reflectance, 1)
     if rank < plan.guided:
-        strength = np.abs(model.guided_backprop(pano, model.categories[given]))
-        pictures["guided"] = _brightness(strength, np.percentile(strength, 99.5))
+        try:
+            strength = np.nan_to_num(abs(model.guided_backprop(pano, model.categories[given])))
+            pictures["guided"] = _brightness(strength, np.percentile(strength, 99.5))
+        except Unavailable as error:
+            pictures["left_out"] = np.array(str(error))
     if rank < plan.occluded:
         image = network_input(pano, net.channels)
         softmax = occlusion(net.network, net.variables, image, net.mean, patch)
-        scores = np.log(softmax.clip(1e-37)).reshape(-1, softmax.shape[-1])
-        hidden = calibrate(scores, net.temperature).reshape(softmax.shape)
+        logits = np.log(softmax.clip(1e-37)).reshape(-1, softmax.shape[-1])
+        hidden = calibrate(logits, net.temperature).reshape(softmax.shape)
         fall = log_odds(mistake.probabilities, given) - log_odds(hidden, given)
         importance = np.nan_to_num(patch.spread(fall, image.shape))
         pictures |= {

@@ -15,7 +15,7 @@ SHOWN = 6
 
 # A scan's arrays by name. "depth" is always there, and "reflectance", "occlusion" and "guided"
 # may be: (rows, columns) uint8. With "occlusion" come its "patch", its "stride", and "lowest",
-# the least probability that the patch left.
+# the least probability that the patch left. "left_out" says why the network gives no "guided".
 Pictures = Mapping[str, np.ndarray]
 
 

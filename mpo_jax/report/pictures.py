@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from mpo_jax.geometry.panorama import Panorama
-from mpo_jax.storage import replacing, write_arrays
+from mpo_jax.storage import MARK, replacing, write_arrays
 
 
 def save_panorama(pano: Panorama, path: Path) -> None:
@@ -14,9 +14,12 @@ def save_panorama(pano: Panorama, path: Path) -> None:
         write_arrays(path, {name: value for name, value in vars(pano).items() if value is not None})
         return
     from PIL import Image
+    from PIL.PngImagePlugin import PngInfo
 
+    about = PngInfo()
+    about.add_text("Software", MARK)
     with replacing(path) as partial:
-        Image.fromarray(depth_picture(pano.depth)).save(partial, "PNG")
+        Image.fromarray(depth_picture(pano.depth)).save(partial, "PNG", pnginfo=about)
 
 
 def depth_picture(depth: np.ndarray) -> np.ndarray:

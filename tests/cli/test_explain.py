@@ -9,17 +9,16 @@ from PIL import Image
 import mpo_jax
 from mpo_jax.cli.main import run as main
 from mpo_jax.errors import InputError
-from mpo_jax.explain.maps import Maps
 from mpo_jax.geometry.panorama import Panorama
 from mpo_jax.geometry.sensors import get_sensor
+from mpo_jax.inference.explanation import Explanation
 from mpo_jax.jobs import explain as writing
 from mpo_jax.jobs.config import get_config
 from mpo_jax.jobs.explain_subjects import spread_out
 from mpo_jax.models.settings import ModelSettings
-from mpo_jax.report.figure import save_scan_figure
 from mpo_jax.runs.predictions import Predictions
 from mpo_jax.simulation.drives import simulate_scan
-from mpo_jax.storage import read_arrays
+from mpo_jax.storage import MARK, read_arrays
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +51,9 @@ def explain(run, tmp_path, capsys):
 
 @pytest.fixture
 def no_drawing(monkeypatch):
-    for name in "save_scan_figure", "save_mean_figure":
-        monkeypatch.setattr(writing, name, lambda path, *_: path.touch())
+    monkeypatch.setattr(Explanation, "figure", lambda *_: None)
+    monkeypatch.setattr(writing, "mean_figure", lambda *_: None)
+    monkeypatch.setattr(writing, "save_figure", lambda path, _: path.write_text(MARK))
 
 
 def save(path, xyz):
@@ -73,10 +73,10 @@ def test_a_scan_file_gives_the_models_maps_and_a_figure(run, explain, clouds, tm
         == model.categories[model.probabilities(mpo_jax.read_scan(scan)).argmax()]
     )
     assert f"coast       {stored['predicted']}" in out
-    np.testing.assert_array_equal(stored["occlusion"], model.occlusion(scan, "coast", 4, 2, True))
+    assert_same_map(stored["occlusion"], model.occlusion(scan, "coast", 4, 2, True))
     assert stored["occlusion"].shape == (7, 16)
     for method in "guided_backprop", "saliency", "grad_cam":
-        np.testing.assert_array_equal(stored[method], getattr(model, method)(clouds[0], "coast"))
+        assert_same_map(stored[method], getattr(model, method)(clouds[0], "coast"))
     with Image.open(tmp_path / "out/x_街.png") as picture:
         assert len(picture.getcolors(10**6)) > 500
 
@@ -87,7 +87,9 @@ def test_occlusion_is_the_raw_softmax_under_a_patch_of_the_training_mean(run, cl
     pano = model.project(clouds[0])
     image = pano.depth.copy()
     image[2:10, 5:13] = net.mean[0]
-    expected = jax.nn.softmax(jax.jit(net.network.apply)(net.variables, image[None, ..., None]))
+    with jax.default_matmul_precision("highest"):
+        logits = jax.jit(net.network.apply)(net.variables, image[None, ..., None])
+    expected = jax.nn.softmax(logits)
     scores = dataclasses.replace(model, classifier=net).occlusion(pano, "forest")
     assert scores[2, 5] == pytest.approx(float(expected[0, 1]), abs=1e-6)
 
@@ -114,12 +116,12 @@ def test_test_scans_are_mapped_by_the_fold_that_held_them_out(run, explain, tmp_
             stored = read_arrays(tmp_path / f"out/{category}_{row}.npz")
             pano = Panorama(stored["depth"], None, stored["depth"] > 0)
             assert stored["source"] == source
-            np.testing.assert_array_equal(stored["occlusion"], model.occlusion(pano, category))
+            assert_same_map(stored["occlusion"], model.occlusion(pano, category))
             forests += [stored] * (category == "forest")
     means = read_arrays(tmp_path / "out/mean.npz")
     assert tuple(means["category"]) == model.categories
     assert means["scans"].tolist() == [6] * 6
-    for key in Maps._fields:
+    for key in "log_odds", "occlusion", "importance", "guided_backprop", "saliency", "grad_cam":
         expected = np.mean([stored[key] for stored in forests], axis=0)
         np.testing.assert_allclose(means[key][1], expected, atol=1e-6)
     assert [file.name for file in tmp_path.glob("out/*.png")] == ["mean.png"]
@@ -200,12 +202,7 @@ def test_a_model_outside_its_run_takes_only_files(run, explain, clouds, tmp_path
     assert explain(save(tmp_path / "a.npz", clouds[0]), model=alone)[0] == 0
 
 
-def test_an_empty_panorama_with_flat_maps_is_drawn(tmp_path):
-    flat = np.zeros((4, 8), np.float32)
-    pano = Panorama(flat, None, flat > 0, elevations=np.float32([3, 2, 1, 0]))
-    maps, heading = Maps(np.float32(80), *[flat] * 5), ("$\\x$ \udc80" * 40, "\n", False)
-    save_scan_figure(tmp_path / "flat.png", pano, np.zeros((0, 3)), maps, heading)
-    with Image.open(tmp_path / "flat.png") as picture:
-        assert (253, 231, 36) not in {
-            c for n, c in picture.convert("RGB").getcolors(10**6) if n > 99
-        }
+def assert_same_map(found, expected):
+    """A CPU repeats its bits. A GPU may add in another order each time."""
+    tolerance = 0 if jax.default_backend() == "cpu" else 1e-6
+    np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance)

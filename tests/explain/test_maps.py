@@ -10,7 +10,7 @@ from mpo_jax.explain.maps import all_maps
 from mpo_jax.explain.patch import Patch
 from mpo_jax.geometry.view import make_view
 from mpo_jax.models.cnn import CNN
-from mpo_jax.models.settings import NETWORKS, ModelSettings
+from mpo_jax.models.settings import ModelSettings
 from tests.networks import random_weights
 
 NETWORK, SHAPE, PATCH, FILL = CNN(3), (16, 32, 1), Patch(4), np.float32([0.1])
@@ -53,7 +53,7 @@ def trained():
 def cases(trained):
     """Unseen images that show something, with their labels and maps."""
     return [
-        (image, label, all_maps(NETWORK, trained, image, label, FILL, PATCH)._asdict())
+        (image, label, all_maps(NETWORK, trained, image, label, FILL, PATCH).arrays)
         for image, label in zip(*poles_and_rails(18, seed=1), strict=True)
         if label < 2
     ]
@@ -77,10 +77,8 @@ def test_hiding_the_top_ranked_pixels_lowers_the_score_faster_than_chance(traine
 def test_maps_change_when_the_weights_are_randomised(cases, method):
     variables, likeness = random_weights(NETWORK, SHAPE), []
     for image, label, maps in cases[:6]:
-        a, b = (
-            maps[method],
-            getattr(all_maps(NETWORK, variables, image, label, FILL, PATCH), method),
-        )
+        a = maps[method]
+        b = all_maps(NETWORK, variables, image, label, FILL, PATCH).arrays[method]
         likeness.append(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-12))
     # Guided backpropagation changes least: it follows an image's edges under any weights.
     assert np.mean(likeness) < (0.8 if method == "guided_backprop" else 0.7)
@@ -89,9 +87,12 @@ def test_maps_change_when_the_weights_are_randomised(cases, method):
 def test_gradient_matches_a_finite_difference(trained, cases):
     image, label, maps = cases[0]
     slope = np.asarray(gradients.gradient(NETWORK, trained, image, label))
-    step = 1e-3 * slope / np.linalg.norm(slope)
-    low, high = jax.jit(NETWORK.apply)(trained, np.stack([image - step, image + step]))[:, label]
-    assert (high - low) / 2e-3 == pytest.approx(np.linalg.norm(slope), rel=0.03)
+    # In float64, a step can be so small that it crosses no ReLU's or pool's corner.
+    step = 1e-7 * slope.astype(float) / np.linalg.norm(slope)
+    with jax.enable_x64():
+        logits = jax.jit(NETWORK.apply)(trained, np.stack([image - step, image + step]))
+    low, high = np.array(logits)[:, label]
+    assert (high - low) / 2e-7 == pytest.approx(np.linalg.norm(slope), rel=1e-3)
     np.testing.assert_array_equal(maps["saliency"], abs(slope[..., 0]))
 
 
@@ -115,7 +116,7 @@ def test_guided_backprop_passes_only_positive_gradients_through_every_relu(train
         assert not gradients.guided_backprop(*by_sign(layer)).any()
 
 
-@pytest.mark.parametrize("name", sorted(NETWORKS.keys() - {"cnn"}))
+@pytest.mark.parametrize("name", ["pano", "vgg11"])
 def test_every_other_network_gives_every_map(name):
     network = ModelSettings(name).network(3, make_view("hdl32e", (32, 32)))
     image = np.random.default_rng(0).random((32, 32, 1), np.float32)
@@ -123,14 +124,15 @@ def test_every_other_network_gives_every_map(name):
     variables = random_weights(network, image.shape)
     scores = jax.jit(network.apply)(variables, image[None])[0]
     label = int(scores.argmax())
-    maps = all_maps(network, variables, image, label, FILL, Patch(16, 16))
+    maps = all_maps(network, variables, image, label, FILL, Patch(16, 16)).arrays
     for method in METHODS:
-        assert getattr(maps, method).shape == (32, 32)
-        assert np.ptp(getattr(maps, method)) > 0
-    assert not np.allclose(abs(maps.guided_backprop), maps.saliency)
+        assert maps[method].shape == (32, 32)
+        assert np.ptp(maps[method]) > 0
+    assert not np.allclose(abs(maps["guided_backprop"]), maps["saliency"])
     image[16:, :16] = FILL
-    hidden = jax.nn.softmax(jax.jit(network.apply)(variables, image[None]))[0, label]
-    assert maps.occlusion[1, 0] == pytest.approx(float(hidden), abs=1e-5)
+    with jax.default_matmul_precision("highest"):
+        hidden = jax.nn.softmax(jax.jit(network.apply)(variables, image[None]))[0, label]
+    assert maps["occlusion"][1, 0] == pytest.approx(float(hidden), abs=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -144,23 +146,23 @@ def test_all_maps_equal_captums():
     peer = from_flax(variables, image.shape)
     x = torch.tensor(image).permute(2, 0, 1)[None].contiguous().requires_grad_()
     label = int(peer(x).argmax())
-    maps = all_maps(NETWORK, variables, image, label, fill, Patch())
+    maps = all_maps(NETWORK, variables, image, label, fill, Patch()).arrays
 
     def same(ours, theirs):
         theirs = theirs.detach().numpy()
         assert abs(theirs).max() > 1e-3
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
-    same(maps.saliency, attr.Saliency(peer).attribute(x, label)[0].amax(0))
-    same(maps.guided_backprop, attr.GuidedBackprop(peer).attribute(x, label)[0].sum(0))
+    same(maps["saliency"], attr.Saliency(peer).attribute(x, label)[0].amax(0))
+    same(maps["guided_backprop"], attr.GuidedBackprop(peer).attribute(x, label)[0].sum(0))
     cam = attr.LayerGradCam(peer, peer[5]).attribute(x, label, relu_attributions=True)
-    same(maps.grad_cam, attr.LayerAttribution.interpolate(cam, (16, 28), "bilinear")[0, 0])
+    same(maps["grad_cam"], attr.LayerAttribution.interpolate(cam, (16, 28), "bilinear")[0, 0])
 
     def falls(score):
         patch = torch.tensor(fill).reshape(1, 2, 1, 1).expand_as(x)
         return attr.Occlusion(score).attribute(x, (2, 8, 8), None, patch, None, None, 32)[0, 0]
 
-    whole = 1 / (1 + np.exp(-maps.log_odds))
-    aligned = Patch().spread(whole - maps.occlusion, image.shape)
+    whole = 1 / (1 + np.exp(-maps["log_odds"]))
+    aligned = Patch().spread(whole - maps["occlusion"], image.shape)
     same(aligned, falls(lambda x: peer(x).softmax(1)[:, label]))
-    same(maps.importance, falls(lambda x: peer(x).double().softmax(1)[:, label].logit()))
+    same(maps["importance"], falls(lambda x: peer(x).double().softmax(1)[:, label].logit()))

@@ -5,8 +5,9 @@ from scipy.special import softmax
 
 from mpo_jax.errors import InputError
 from mpo_jax.explain import incremental
+from mpo_jax.explain.budget import is_heavy, plan_maps, quick_patch
 from mpo_jax.explain.maps import log_odds
-from mpo_jax.explain.occlusion import full_scan, occlusion, quick_patch
+from mpo_jax.explain.occlusion import full_scan, occlusion
 from mpo_jax.explain.patch import Patch
 from mpo_jax.models.cnn import CNN
 from mpo_jax.models.vgg import VGG11
@@ -25,7 +26,8 @@ def one_by_one(variables, image, fill, patch):
         for j, left in enumerate(lefts):
             for column in range(left, left + patch.size):
                 images[i, j, top : top + patch.size, column % width] = fill
-    scores = jax.jit(NETWORK.apply)(variables, images.reshape(-1, *image.shape))
+    with jax.default_matmul_precision("highest"):
+        scores = jax.jit(NETWORK.apply)(variables, images.reshape(-1, *image.shape))
     return softmax(scores, axis=-1).reshape(len(tops), len(lefts), -1)
 
 
@@ -100,6 +102,23 @@ def test_quick_patches():
         tops, lefts = patch.places(shape)
         assert len(tops) * len(lefts) <= 256
         assert patch.stride <= patch.size
+
+
+@pytest.mark.parametrize(
+    ("network", "shape", "plan", "heavy"),
+    [
+        (NETWORK, (32, 384, 1), (Patch(8, 2), 6, 6), False),
+        (NETWORK, (192, 576, 1), (Patch(8, 8), 6, 6), False),
+        (NETWORK, (4, 8, 1), (Patch(2, 2), 6, 6), False),
+        # A pass takes 3 to 4 GFLOP, so one map of 48 places takes about half of the work.
+        (VGG11(3), (32, 384, 1), (Patch(16, 16), 2, 6), True),
+        (VGG11(3), (192, 576, 1), (Patch(96, 96), 0, 2), True),
+    ],
+)
+def test_six_scans_share_the_work_of_one_map(network, shape, plan, heavy):
+    variables = jax.eval_shape(network.init, jax.random.key(0), np.zeros((1, *shape), "f"))
+    assert plan_maps(network, variables, shape, 6) == plan
+    assert is_heavy(network, variables, shape) == heavy
 
 
 @pytest.mark.parametrize(
