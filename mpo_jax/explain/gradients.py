@@ -49,16 +49,10 @@ def saliency(network: nn.Module, variables: Any, image: Image, label: int) -> ja
 def guided_backprop(network: nn.Module, variables: Any, image: Image, label: int) -> jax.Array:
     """(H, W): the gradient when each ReLU passes only its positive part, summed over channels.
 
-    After Springenberg et al. (2015). A ReLU is any maximum with 0 that follows a learnt layer.
+    After Springenberg et al. (2015).
     """
     trace = _trace(network, variables, image, label)
-    if any(map(_hides_relu, trace.operations)):
-        raise Unavailable(_GUIDED, "the network has ReLUs inside a loop or a branch")
-    learnt = trace.after(trace.layers())
-    relus = [op for op in trace.operations if tracing.is_relu(op) and op.outvars[0] in learnt]
-    if not relus:
-        raise Unavailable(_GUIDED, "the network has no ReLU")
-    guided = {op.outvars[0]: lambda *inputs: _guided_relu(sum(inputs)) for op in relus}
+    guided = {op.outvars[0]: lambda *inputs: _guided_relu(sum(inputs)) for op in _relus(trace)}
     return _grad(_GUIDED, lambda x: trace.run(x, guided)[0], image).sum(axis=-1)
 
 
@@ -106,6 +100,20 @@ def _last_feature_map(trace: Trace) -> JaxprEqn:
     if last is None:
         raise Unavailable("Grad-CAM", "the network has no two-dimensional convolution")
     return last
+
+
+def _relus(trace: Trace) -> list[JaxprEqn]:
+    """Each maximum with 0 after a learnt layer, but for those that keep a variance positive."""
+    if any(map(_hides_relu, trace.operations)):
+        raise Unavailable(_GUIDED, "the network has ReLUs inside a loop or a branch")
+    squares = [op.outvars[0] for op in trace.operations if op.primitive.name == "square"]
+    readers = [op for square in squares for op in trace.readers[square]]
+    variances = {op.outvars[0] for op in readers if op.primitive.name == "sub"}
+    activations = trace.after(trace.layers()) - variances
+    maxima = filter(tracing.is_relu, trace.operations)
+    if relus := [op for op in maxima if trace.varying_inputs(op)[0] in activations]:
+        return relus
+    raise Unavailable(_GUIDED, "the network has no ReLU")
 
 
 def _hides_relu(op: JaxprEqn, inside: bool = False) -> bool:

@@ -60,8 +60,9 @@ class Layers(nn.Module):
 
     @nn.compact
     def __call__(self, x, train):
-        x = self.activation(nn.Dense(6)(x.reshape(len(x), -1)))
-        return nn.Dense(2)(self.activation(nn.Dense(6)(x)))
+        x = self.activation(nn.Dense(32)(x.reshape(len(x), -1)))
+        x = self.activation(nn.Dense(32)(x))
+        return nn.Dense(2)(x)
 
 
 @pytest.mark.parametrize(
