@@ -1,6 +1,7 @@
 """Write a trained network as an ONNX file.
 
 mpo-jax export --model=RUN --output=model.onnx
+mpo-jax export --model=RUN --output=model.onnx --test_vectors=vectors.npz
 """
 
 import argparse
@@ -8,20 +9,29 @@ from pathlib import Path
 
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import printable
+from mpo_jax.errors import InputError
+from mpo_jax.storage import check_replaceable
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     shared.add_model(parser)
     parser.add_argument("--output", required=True, type=Path, help="an .onnx file")
+    parser.add_argument(
+        "--test_vectors", type=Path, metavar="FILE", help="an .npz file of inputs and their outputs"
+    )
 
 
 def run(flags: argparse.Namespace) -> None:
     shared.check_output(flags.output, (".onnx",))
+    if flags.test_vectors:
+        if flags.test_vectors.suffix.lower() != ".npz":
+            raise InputError(f"{flags.test_vectors}: --test_vectors must end in .npz")
+        check_replaceable(flags.test_vectors)
     model = shared.model(flags)
 
     from mpo_jax.inference.export import export_onnx
 
-    difference = export_onnx(model, flags.output)
+    difference = export_onnx(model, flags.output, flags.test_vectors)
     print(
         f"Wrote {printable(str(flags.output))}. Under ONNX Runtime, its probabilities for three "
         f"test images are within {difference:.0e} of Flax's."

@@ -1,5 +1,6 @@
 """A trained network as an ONNX file, which is checked against Flax before it is written."""
 
+import functools
 import json
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from mpo_jax import __version__
 from mpo_jax.errors import InputError
 from mpo_jax.extras import require
 from mpo_jax.inference.model import Model
-from mpo_jax.runs.classifiers import NetworkClassifier
-from mpo_jax.storage import replacing
+from mpo_jax.models.classifiers import NetworkClassifier
+from mpo_jax.models.embedding import logits_and_embedding
+from mpo_jax.storage import MARK, replacing, write_arrays
 
 FORMAT = 1
 INPUT = "panorama"
@@ -25,49 +27,47 @@ _CHANNELS = {
 }
 
 
-def export_onnx(model: Model, path: Path) -> float:
+def export_onnx(model: Model, path: Path, test_vectors: Path | None = None) -> float:
     """Writes the file, and returns how far ONNX Runtime's probabilities are from Flax's.
 
     The graph takes (batch, rows, columns, channels) panoramas. It gives "probabilities", which are
-    calibrated, and the network's own "scores", each (batch, categories).
+    calibrated, the logits as "scores", and the "embedding". An .npz file at `test_vectors` gets
+    the images of the check and Flax's outputs, under the same names.
     """
-    classifier = model.classifier
-    if not isinstance(classifier, NetworkClassifier):
-        raise InputError(
-            f"{model.settings.name} is a descriptor with an SVM, and only networks can be "
-            "exported; use it through predict or mpo_jax.load, or train a network"
-        )
+    classifier = model.classifier.as_network("export")
     onnx, runtime = require("onnx", "onnx"), require("onnxruntime", "onnx")
-    from mpo_jax.inference.onnx_graph import IR_VERSION, OPSET, to_graph
+    from mpo_jax.inference.onnx.translate import to_onnx
 
-    def forward(image: jax.Array) -> dict[str, jax.Array]:
-        scores: Any = classifier.network.apply(classifier.variables, image[None])
-        calibrated = jax.nn.softmax(scores[0] / classifier.temperature)
-        return {"probabilities": calibrated, "scores": scores[0]}
+    def outputs(variables: Any, image: jax.Array) -> dict[str, jax.Array]:
+        both = logits_and_embedding(classifier.network, variables, image[None], fast=False)
+        logits, embedding = (batch[0] for batch in both)
+        calibrated = jax.nn.softmax(logits / classifier.temperature)
+        return {"probabilities": calibrated, "scores": logits, "embedding": embedding}
 
     assert model.view.shape
     shape = (*model.view.shape, len(classifier.channels))
-    proto = onnx.helper.make_model(
-        to_graph(forward, INPUT, shape),
-        opset_imports=[onnx.helper.make_opsetid("", OPSET)],
-        ir_version=IR_VERSION,
-        producer_name="mpo-jax",
-        producer_version=__version__,
-    )
+    proto = to_onnx(functools.partial(outputs, classifier.variables), INPUT, shape)
+    proto.producer_name, proto.producer_version = "mpo-jax", __version__
     metadata = _metadata(model, classifier)
     onnx.helper.set_model_props(proto, {key: json.dumps(metadata[key]) for key in metadata})
     content = proto.SerializeToString()
 
     images = _probes(shape)
-    session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    (exported,) = session.run(["probabilities"], {INPUT: images})
-    with jax.default_matmul_precision("float32"):  # A GPU's default is coarser than the tolerance.
-        own = [result["probabilities"] for result in map(jax.jit(forward), images)]
-    difference = float(np.abs(exported - np.array(own)).max())
+    try:
+        session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
+        (exported,) = session.run(["probabilities"], {INPUT: images})
+    except Exception as error:  # Its errors share no other base.
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{path}: not written, as ONNX Runtime refuses it ({cause})") from error
+    with jax.default_matmul_precision("highest"):  # A GPU's default is coarser than the tolerance.
+        expected = jax.jit(jax.vmap(outputs, (None, 0)))(classifier.variables, images)
+    difference = float(np.abs(exported - np.asarray(expected["probabilities"])).max())
     if not difference <= TOLERANCE:
         raise InputError(f"{path}: not written, as ONNX Runtime differs from Flax by {difference}")
     with replacing(path) as partial:
         partial.write_bytes(content)
+    if test_vectors:
+        write_arrays(test_vectors, {"about": MARK.encode(), INPUT: images, **expected})
     return difference
 
 

@@ -11,8 +11,9 @@ from mpo_jax.data.examples import Histogram
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.view import make_view
 from mpo_jax.inference.export import export_onnx
-from mpo_jax.models.settings import NETWORKS, ModelSettings
-from mpo_jax.runs.classifiers import NetworkClassifier, SvmClassifier
+from mpo_jax.models.classifiers import NetworkClassifier, SvmClassifier
+from mpo_jax.models.registry import ModelSettings
+from mpo_jax.storage import is_ours, read_arrays
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -39,9 +40,26 @@ def test_the_file_predicts_as_the_model_does(two_way_model, sweep, tmp_path):
     for size in (1, 3):
         (found,) = session.run(["probabilities"], {"panorama": images[:size]})
         np.testing.assert_allclose(found, expected[:size], atol=1e-5)
+    _, _, embeddings = session.run(None, {"panorama": images})
+    np.testing.assert_allclose(embeddings, [model.classifier.embed(p) for p in panos], atol=1e-4)
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+def test_vectors_hold_what_the_file_gives(two_way_model, tmp_path):
+    path, vectors = tmp_path / "model.onnx", tmp_path / "vectors.npz"
+    command = ["export", f"--model={two_way_model}", f"--output={path}"]
+    np.savez(vectors, xyz=np.zeros((1, 3)))
+    assert run([*command, f"--test_vectors={vectors}"]) == 2
+    assert list(read_arrays(vectors)) == ["xyz"]
+    vectors.unlink()
+    assert run([*command, f"--test_vectors={vectors}"]) == 0
+    assert is_ours(path) and is_ours(vectors)
+    stored = read_arrays(vectors)
+    outputs = onnxruntime.InferenceSession(path).run(None, {"panorama": stored["panorama"]})
+    for name, found in zip(("probabilities", "scores", "embedding"), outputs, strict=True):
+        np.testing.assert_allclose(found, stored[name], rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["cnn", "pano", "vgg11"])
 def test_every_network_gives_flaxs_scores(two_way_model, tmp_path, name):
     settings, view, rng = (
         ModelSettings(name),
@@ -67,7 +85,8 @@ def test_every_network_gives_flaxs_scores(two_way_model, tmp_path, name):
     export_onnx(model, tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     scores, probabilities = session.run(["scores", "probabilities"], {"panorama": images})
-    expected = np.array(jax.jit(network.apply)(variables, images))
+    with jax.default_matmul_precision("highest"):
+        expected = np.array(jax.jit(network.apply)(variables, images))
     assert np.abs(expected[0] - expected[1]).max() > 1e-3
     np.testing.assert_allclose(scores, expected, atol=1e-4)
     np.testing.assert_allclose(probabilities, jax.nn.softmax(expected / 2), atol=1e-5)
@@ -77,6 +96,6 @@ def test_an_svm_is_refused(two_way_model, tmp_path):
     classifier = SvmClassifier(Histogram("lbp", ("depth",)), None)
     model = mpo_jax.load(two_way_model)
     model = dataclasses.replace(model, settings=ModelSettings("lbp"), classifier=classifier)
-    with pytest.raises(InputError, match=r"lbp is a descriptor .* only networks"):
+    with pytest.raises(InputError, match=r"export needs a network, .* SVM on lbp"):
         export_onnx(model, tmp_path / "model.onnx")
     assert not any(tmp_path.iterdir())
