@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from operator import length_hint
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from mpo_jax.scans.files import StrPath
 from mpo_jax.scans.read import as_scan, read_scan
 from mpo_jax.scans.scan import Scan
 from mpo_jax.storage import write_arrays, write_json
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMAT = 1
 _ROWS_APART = 2.0  # Degrees. A panorama whose rows lie further from the model's is another grid.
@@ -153,6 +156,25 @@ class Model:
         """
         self._warn_if_simulated()
         return Stream(self, votes, max_gap, check)
+
+    def explain(
+        self,
+        scan: ModelInput,
+        category: str | None = None,
+        patch: int | None = None,
+        stride: int | None = None,
+        wrap: bool = False,
+    ) -> "Figure":
+        """The Matplotlib figure of `mpo-jax explain`; by default, for the likeliest category."""
+        from mpo_jax.explain.points import scan_points
+        from mpo_jax.inference.explanation import choose_patch, explain
+
+        chosen, points = choose_patch(self, patch, stride, wrap), None
+        if not isinstance(scan, Panorama | Mapping):
+            scan = _as_scan(scan)
+            points = scan_points(scan.xyz, self.view.mount)
+        pano, source = self._panorama(scan, check=not isinstance(scan, Panorama))
+        return explain(self, pano, source, category, chosen).figure(points)
 
     def occlusion(
         self,

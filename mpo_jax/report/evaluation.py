@@ -61,7 +61,7 @@ class Evaluation(dict[str, Any]):
         """The confusion matrix as a Matplotlib figure."""
         from matplotlib.figure import Figure
 
-        from mpo_jax.report.figure import legible, styled
+        from mpo_jax.explain.figure import legible, styled
 
         rows, columns = self.shown()
         percent = np.array(self["confusion"])[np.ix_(rows, columns)]

@@ -50,7 +50,7 @@ class Timeline:
             return False
         from matplotlib.figure import Figure
 
-        from mpo_jax.report.figure import legible, styled
+        from mpo_jax.explain.figure import legible, styled
 
         with styled():
             height = 1.1 + 0.25 * (len(self._categories) + 1)

@@ -3,11 +3,9 @@ import io
 
 import hypothesis
 import numpy as np
-import pytest
 from hypothesis import strategies as st
 from PIL import Image
 
-from mpo_jax.jobs.mistakes import WORK, plan_maps
 from mpo_jax.report.charts import Axis
 from mpo_jax.report.html import colour, png
 
@@ -36,21 +34,3 @@ def test_a_picture_keeps_its_pixels_in_place():
 
 def test_thirty_categories_have_thirty_colours():
     assert len({colour(category) for category in range(30)}) == 30
-
-
-@pytest.mark.parametrize(
-    ("shape", "forward", "place", "stride", "occluded"),
-    [
-        ((32, 384), 7e7, 1e7, 2, 6),
-        ((32, 384), 1e8, 1e8, 8, 6),
-        ((32, 384), 3.7e9, 3.7e9, 16, 1),
-        ((192, 576), 3.3e10, 3.3e10, 64, 0),
-        ((4, 4), 1e5, 1e5, 2, 6),
-    ],
-)
-def test_costlier_networks_get_coarser_and_fewer_maps(shape, forward, place, stride, occluded):
-    plan = plan_maps(shape, forward, place)
-    assert (plan.patch.stride, plan.occluded) == (stride, occluded)
-    tops, lefts = plan.patch.places(shape)
-    assert plan.guided >= 1 and plan.patch.size >= stride
-    assert occluded * len(tops) * len(lefts) * place + 3 * plan.guided * forward <= WORK
