@@ -1,5 +1,6 @@
 """Small helpers that make work on arrays quick."""
 
+import functools
 import math
 
 import numpy as np
@@ -24,3 +25,17 @@ def quantiles(values: np.ndarray, *shares: float) -> list[float]:
     """Quantiles without interpolation; `np.quantile` takes ten times as long on a sample."""
     ordered = np.sort(values)
     return [float(ordered[int(share * (len(ordered) - 1))]) for share in shares]
+
+
+def spread(xyz: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` of (N, 3) points, from fixed places. A stride could follow one beam."""
+    if len(xyz) <= count:
+        return xyz
+    picks = (shares(count) * len(xyz)).astype(np.intp)
+    return np.stack([axis[picks] for axis in xyz.T]).T
+
+
+@functools.cache
+def shares(count: int) -> np.ndarray:
+    """Fixed random numbers in 0..1, to sample at."""
+    return np.random.default_rng(0).random(count)

@@ -57,6 +57,8 @@ def describe(name: str, pano: Panorama, channels: Sequence[str] = CHANNELS) -> n
     from mpo_jax.descriptors import strips
 
     if name != "spin":
+        if not pano.far_returns:  # Section 3.2: values out of range go in the NaN bin too.
+            mask = mask & (np.asarray(pano.depth) != 1)
         return np.concatenate([strips.count_patterns(name, group, mask) for group in groups])
     if pano.elevations is None or len(pano.elevations) != len(mask):
         raise InputError("spin needs the elevation of each row; set the panorama's `elevations`")

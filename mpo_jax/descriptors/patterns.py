@@ -2,7 +2,7 @@
 
 Images are (..., H, W) float32, and `mask` is True for a return. Columns wrap round, and the top and
 bottom rows have no pattern. Each histogram ends with the NaN bin, which counts the pixels that are
-missing or have a missing neighbour.
+masked or have a masked neighbour.
 """
 
 import functools

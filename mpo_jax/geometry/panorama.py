@@ -20,6 +20,7 @@ class Panorama:
       elevations: (H,) degrees of each row, if known.
       max_range: The metres that a depth of 1 stands for.
       dropped: How many points lay outside the field of view or the range limits.
+      far_returns: Whether descriptors take a depth of 1 for a return, as under a view's revision 1.
     """
 
     depth: np.ndarray
@@ -29,6 +30,7 @@ class Panorama:
     elevations: np.ndarray | None = None
     max_range: float = 100.0
     dropped: int = 0
+    far_returns: bool = False
 
     def __repr__(self) -> str:
         channels = "depth" if self.reflectance is None else "depth and reflectance"

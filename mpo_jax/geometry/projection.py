@@ -60,4 +60,6 @@ def common_view(view: View, scans: Iterable[Scan]) -> View:
     return beams.common_view(view, scans)
 
 
-start_panorama = beams.start_panorama
+def start_panorama(scan: Scan, view: View):  # type: ignore[no-untyped-def]
+    """Going away."""
+    return lambda: to_panorama(scan, view)

@@ -54,9 +54,10 @@ def slow_describe(name, pano):
             counts[row, min(int(metres * math.cos(angle) / 2), 31)] += 1
         return counts.ravel()
 
+    in_range = pano.mask & (pano.depth != 1)
     pixels = [(y, x) for y in range(1, height - 1) for x in range(width)]
     depth, reflectance = (
-        [slow_bits(image, pano.mask, y, x, name.endswith("ni")) for y, x in pixels]
+        [slow_bits(image, in_range, y, x, name.endswith("ni")) for y, x in pixels]
         for image in (pano.depth, pano.reflectance)
     )
 
@@ -109,7 +110,7 @@ def test_ni_is_exact_on_values_one_rounding_step_apart(level):
 
 @pytest.mark.parametrize("name", ["ltp_ci", "ltp_ni"])
 def test_a_flat_region_is_all_twos(name):
-    for level in np.linspace(0, 1, 50):
+    for level in np.linspace(0, 1, 50, endpoint=False):
         assert describe(name, panorama(*np.full((2, 4, 6), level)))[6560] == 2 * 6
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from mpo_jax.geometry.fitness import UnfitScan, check_sweep
+from mpo_jax.geometry.beams.survey import infer_sensor
+from mpo_jax.geometry.errors import UnfitScan
 from mpo_jax.geometry.projection import project, to_panorama
-from mpo_jax.geometry.survey import infer_sensor
 from mpo_jax.geometry.view import make_view
 from mpo_jax.scans.read import read_scan
 from mpo_jax.scans.scan import Scan
@@ -29,6 +29,10 @@ SWEEPS = {
     "formats/padding-fields.pcd": ("auto", 40),
     "formats/os1-64-faint-intensity.bin": ("auto", 64),
 }
+
+
+def check_sweep(scan):
+    to_panorama(scan, make_view(), check=True)
 
 
 @pytest.mark.parametrize("name", SWEEPS)
@@ -61,7 +65,7 @@ def test_a_deskewed_hdl64e_has_no_stripes_on_the_road(real_scans):
         ("front-only.bin", "not a full turn"),
         ("no-colour.ptx", "not centred"),
         ("transform.ptx", "too few"),
-        ("three-floats.bin", "thinned map"),
+        ("three-floats.bin", "no beams"),
     ],
 )
 def test_real_refusals(real_scans, name, cause):

@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mpo_jax.errors import InputError
+from mpo_jax.geometry.beams.survey import infer_sensor
 from mpo_jax.geometry.mount import make_mount
-from mpo_jax.geometry.projection import to_panorama
-from mpo_jax.geometry.sensors import SENSORS, get_sensor
-from mpo_jax.geometry.survey import infer_sensor
-from mpo_jax.geometry.view import View, common_view, make_view
+from mpo_jax.geometry.projection import common_view, to_panorama
+from mpo_jax.geometry.sensors import RECOGNISED, SENSORS, get_sensor
+from mpo_jax.geometry.view import View, make_view
 
 BEAMS = (7.5, 2.0, 0.0, -1.25, -15.0)
 TABLES = {
@@ -20,6 +20,10 @@ TABLES = {
     "units.csv": "azimuth,elevation\ndeg,deg\n1,7.5\n3,2\n1,0\n3,-1.25\n1,-15\n",
     "numbered.csv": "1,7.5\n2,2\n3,0\n4,-1.25\n5,-15\n",
     "spaces.txt": "# beams\nid  elevation\n0  +7.5°\n1  2°\n2  0°\n3  \u22121.25°\n4  -15°\n",
+    "checksum.csv": "Channel,Elevation,Azimuth\n1,7.5,1\n2,2,1\n3,0,1\n4,-1.25,1\n5,-15,1\n"
+    + "0f" * 32
+    + ",,\n",
+    "bare-checksum.csv": "Laser id,Elevation\n1,7.5\n2,2\n3,0\n4,-1.25\n5,-15\n" + "E1" * 32,
     "ouster.json": json.dumps({"beam_intrinsics": {"beam_altitude_angles": BEAMS}}),
     "velodyne.yaml": "lasers:\n"
     + "".join(f"- {{vert_correction: {r}}}\n" for r in np.radians(BEAMS)),
@@ -77,6 +81,29 @@ def test_profiles():
     assert all(np.all(np.diff(sensor.elevations) < 0) for sensor in SENSORS.values())
 
 
+@pytest.mark.parametrize(
+    ("name", "beams", "top", "bottom"),
+    [
+        ("Pandar40P", 40, 15, -25),
+        ("PandarXT-16", 16, 15, -15),
+        ("XT32", 32, 15, -16),
+        ("XT32M2X", 32, 19.5, -20.8),
+        ("PandarQT64", 64, 52.1, -52.1),
+        ("RS-LiDAR-16", 16, 15, -15),
+        ("RS-32", 32, 15, -25),
+        ("RS-Bpearl", 32, 89.5, 2.3),
+        ("OS1-64-gen1", 64, 16.6, -16.6),
+    ],
+)
+def test_a_named_sensor_gives_its_own_rows(sweeps, name, beams, top, bottom):
+    sensor = get_sensor(name)
+    scan, ranges = sweeps.yard(name, 400, ceiling=3)
+    pano = to_panorama(scan, make_view(name))
+    assert pano.depth.shape == (beams, 400)
+    assert_allclose(pano.elevations[[0, -1]], (top, bottom), atol=0.05)
+    assert_allclose(pano.depth, ranges / sensor.max_range, atol=1e-6)
+
+
 def test_a_stored_view_needs_no_other_file(tmp_path):
     table = tmp_path / "beams.csv"
     table.write_text(TABLES["column.csv"])
@@ -89,7 +116,7 @@ def test_a_stored_view_needs_no_other_file(tmp_path):
         View.from_dict({**stored, "format": 99})
 
 
-@pytest.mark.parametrize("name", [name for name, s in SENSORS.items() if len(s.elevations) <= 128])
+@pytest.mark.parametrize("name", [s.name for s in RECOGNISED if len(s.elevations) <= 128])
 def test_a_known_sensor_is_recognised_though_its_top_beams_see_sky(sweeps, name):
     sensor = infer_sensor(sweeps.yard(name, 400)[0])
     assert (sensor.name, sensor.elevations, sensor.azimuths) == (

@@ -8,8 +8,11 @@ MAX_COLUMNS = 1 << 15
 _OUSTER_MODES = (512, 1024, 2048, 4096)
 
 
-def count_columns(turns: np.ndarray, usual: int) -> int | None:
-    """Firings in a full turn, from one beam's azimuths in 0..1; None if they are not regular."""
+def count_columns(turns: np.ndarray, usual: int, regular: float = 0.35) -> int | None:
+    """Firings in a full turn, from one beam's azimuths in 0..1.
+
+    The result is None unless the share `regular` of the gaps between them are one step long.
+    """
     gaps = np.diff(np.sort(turns))
     gaps = gaps[gaps > 1 / MAX_COLUMNS]  # Two returns of one firing are no step.
     if len(gaps) < 24:
@@ -17,12 +20,19 @@ def count_columns(turns: np.ndarray, usual: int) -> int | None:
     # Missed returns make some gaps a multiple of the step, so the median may be too long.
     (step,) = quantiles(gaps, 0.3)
     single = gaps[np.abs(gaps - step) < 0.25 * step]
-    if len(single) < 0.35 * len(gaps):
+    if len(single) < regular * len(gaps):
         return None
     steps = np.rint(gaps * (len(single) / single.sum()))
     short = steps <= 3
     columns = float(steps[short].sum() / gaps[short].sum(dtype=float))
     return next((n for n in (usual, *_OUSTER_MODES) if abs(columns / n - 1) < 1e-3), round(columns))
+
+
+def first_returns(turns: np.ndarray) -> np.ndarray:
+    """One azimuth for each firing, where rounding has parted the azimuths of its two returns."""
+    ordered = np.sort(turns)
+    gaps = np.diff(ordered, prepend=-1)
+    return ordered[gaps > quantiles(gaps, 0.75)[0] / 3] if len(gaps) else ordered
 
 
 def bunched(positions: np.ndarray) -> bool:

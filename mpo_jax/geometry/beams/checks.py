@@ -1,124 +1,193 @@
-"""Whether a scan is one upright, full turn of a LiDAR in metres, whatever the model."""
+"""Whether a scan is one upright, full turn of a spinning LiDAR, in metres and in its own frame.
 
-import functools
+One test decides most of it: did the points land on the beams, and did they fill them? The rest of
+this file names the cause, or looks for what that test cannot see: the unit, a gap, and which way
+is up.
+"""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mpo_jax.arrays import quantiles
-from mpo_jax.geometry.beams.cloud import SAMPLE, Points, make_cloud
-from mpo_jax.geometry.beams.elevations import lies_on, sharpest_lift
-from mpo_jax.geometry.beams.survey import MIN_POINTS, centred, has_beams
+from mpo_jax.arrays import quantiles, shares, spread
+from mpo_jax.geometry.beams.cloud import SAMPLE, Cloud, PaddedCloud
+from mpo_jax.geometry.beams.elevations import is_scanner, landed, lies_on, sharpest_lift
+from mpo_jax.geometry.beams.survey import MIN_POINTS, BeamGrid
 from mpo_jax.geometry.errors import PartialSweep, UnfitScan
+from mpo_jax.geometry.misses import find_misses
 from mpo_jax.geometry.mount import Mount, make_mount
-from mpo_jax.geometry.sensors import SENSORS
+from mpo_jax.geometry.sensors import RECOGNISED
 from mpo_jax.scans.scan import Scan
 
 MAX_GAP = 60  # Degrees.
+MIN_LANDED = 0.8  # The share of points on a beam: near 1 as recorded, and 0.5 at random.
+MIN_FILLED = 0.65  # Real sweeps in snow or fog reach 0.8, and half of the points 0.5.
 _NOT_CENTRED = "the points are not centred on a sensor"
-_OWN_FRAME = "give single sweeps in the sensor's own frame"
+_AS_RECORDED = "give sweeps as the sensor records them, or use a model on bare points"
+_NO_BEAMS = (
+    "shows no beams: it is from a sensor without them, or was merged, thinned, tilted or moved "
+    f"from its origin; {_AS_RECORDED}"
+)
+_RETRAIN = "which this model's release misread; train the model again"
 
 
-def check_sweep(scan: Scan, mount: Mount | None = None) -> None:
-    """Raises `UnfitScan`, with the cause and a remedy, unless the scan can be given a category."""
-    mount = mount or Mount()
+def check_units_and_turn(scan: Scan) -> None:
+    """The checks that guess nothing, for scans whose sensor and frame are known."""
+    check_scale(scan)
+    _check_turn(scan.source, Cloud(*spread(scan.xyz, SAMPLE).T), scan.xyz)
+
+
+def check_scale(scan: Scan, refuse_misses: bool = False) -> None:
+    """Refuses what is not worth a survey: too few points, another unit, or map coordinates."""
     if len(scan.xyz) == 0:
         raise PartialSweep(f"{scan.source}: has no returns; check the sensor and the export")
-    xyz = centred(scan.xyz, mount)
-    picks = (_spread() * len(xyz)).astype(np.intp)
-    picked = np.stack([axis[picks] for axis in xyz.T]).T if len(xyz) > SAMPLE else xyz
-    sample = _points(picked)
-    level = _points(mount.level(picked)) if mount.turned else sample
-    if cause := _wrong_place_or_unit(sample):
-        raise UnfitScan(f"{scan.source}: {cause}")
-    if len(xyz) < MIN_POINTS:
-        # The last few packets of a recording are both too few and part of a turn.
-        kind = PartialSweep if _widest_gap(sample) > MAX_GAP else UnfitScan
-        raise kind(
-            f"{scan.source}: has {len(xyz):,} returns, too few for a category; "
-            f"give a whole sweep, with at least {MIN_POINTS:,}"
-        )
-    if cause := _not_one_sweep(sample, level, xyz):
-        raise UnfitScan(f"{scan.source}: {cause}")
-    # The sample may miss a thin part, such as open water, so all the points have the last word.
-    if _widest_gap(sample) > MAX_GAP and (gap := _widest_gap(make_cloud(xyz).points)) > MAX_GAP:
-        raise PartialSweep(
-            f"{scan.source}: covers {360 - gap} degrees, not a full turn; "
-            f"give an uncropped sweep with no gap of over {MAX_GAP} degrees"
-        )
-    if _upside_down(level, mount):
-        remedy = "correct --mount" if mount.turned else "if the sensor is, give --mount=180,0,0"
-        raise UnfitScan(f"{scan.source}: is upside down, with the ground overhead; {remedy}")
-
-
-def _wrong_place_or_unit(sample: Points) -> str | None:
+    sample = Cloud(*spread(scan.xyz, MIN_POINTS).T)
     middle, far = quantiles(sample.ranges(), 0.5, 0.9)
-    if middle > 200:
-        offset = np.hypot(np.hypot(sample.x.mean(), sample.y.mean()), sample.z.mean())
-        if offset > 0.98 * sample.ranges().mean():
-            return f"{_NOT_CENTRED}: they lie {middle:,.0f} m away, as on a map; {_OWN_FRAME}"
-        return (
+    kind = UnfitScan
+    if refuse_misses and find_misses(scan.xyz) is not None:
+        cause = f"stores its misses as points at {sample.ranges().max():.0f} m, {_RETRAIN}"
+    elif middle > 200 and np.linalg.norm(sample.xyz().mean(0)) > 0.98 * sample.ranges().mean():
+        cause = f"{_NOT_CENTRED}: they lie {middle:,.0f} m away, as on a map; {_AS_RECORDED}"
+    elif middle > 200:
+        cause = (
             f"its median range is {middle:,.0f}, so it seems to be in millimetres or "
             "centimetres; convert it to metres"
         )
-    if far < 0.5 and len(sample) >= MIN_POINTS:
-        return "nearly all returns are within 0.5 m; uncover the sensor, or convert to metres"
-    return None
+    elif len(scan.xyz) < MIN_POINTS:
+        # The last few packets of a recording are both too few and part of a turn.
+        kind = PartialSweep if _widest_gap(sample) > MAX_GAP else UnfitScan
+        cause = (
+            f"has {len(scan.xyz):,} returns, too few for a category; "
+            f"give a whole sweep, with at least {MIN_POINTS:,}"
+        )
+    elif far < 0.5:
+        cause = "nearly all returns are within 0.5 m; uncover the sensor, or convert to metres"
+    else:
+        return
+    raise kind(f"{scan.source}: {cause}")
 
 
-def _not_one_sweep(sample: Points, level: Points, xyz: np.ndarray) -> str | None:
-    """Looks for a shifted origin or a merged map. Either way, no beams show from the origin."""
-    (x,), (y,) = quantiles(sample.x, 0.5), quantiles(sample.y, 0.5)
-    near_edge, middle = quantiles(sample.flat, 0.1, 0.5)
-    lopsided = np.hypot(x, y) > 0.4 * middle
-    bottom, low, top = quantiles(level.elevations(), 0.02, 0.1, 0.98)
-    grounded = low > -6 and abs(level.ground()) < 0.35
-    aloft = top < -5 or bottom > 2
-    if bottom < -50 and top > 50 and (remedy := _turn_upright(level)):
-        return f"lies on its side, with z not up; give {remedy}"
-    if not (lopsided or grounded or aloft or middle > 15):
+def check_sweep(
+    source: str, cloud: PaddedCloud, grid: BeamGrid, mount: Mount, turned: bool, probes: ArrayLike
+) -> None:
+    """Raises `UnfitScan`, with the cause and a remedy, unless the grid shows the place truly.
+
+    Args:
+      source: What messages call the scan.
+      cloud: Its points, as `survey` gives them.
+      grid: Their grid.
+      mount: The turn that makes them level.
+      turned: Whether the user has given an orientation.
+      probes: The depths of some cells and their neighbours, from `raster.render`.
+    """
+    sample = cloud.sample
+    level = Cloud(*mount.level(sample.xyz()).T) if mount.turned else sample
+    exact = grid.cells is not None or bool(grid.sensor and is_scanner(grid.sensor))
+    share = 1.0 if exact else landed(sample.clear().elevations(grid.lift), grid.beams)
+    crisp = grid.on_beams and share >= MIN_LANDED
+    if cause := None if crisp else _off_beams(level, grid):
+        raise UnfitScan(f"{source}: {cause}")
+    if not (grid.regular or grid.sensor):
+        raise UnfitScan(f"{source}: {_NO_BEAMS}")
+    _check_turn(source, sample, cloud.planes[:3, : len(cloud)].T)
+    if cause := _wrong_way_up(level, turned) or _unfilled(np.asarray(probes), grid, share):
+        raise UnfitScan(f"{source}: {cause}")
+
+
+def _check_turn(source: str, sample: Cloud, xyz: np.ndarray) -> None:
+    # The sample may miss a thin part, such as open water, so all the points have the last word.
+    if _widest_gap(sample) > MAX_GAP and (gap := _widest_gap(Cloud(*xyz.T))) > MAX_GAP:
+        raise PartialSweep(
+            f"{source}: covers {360 - gap} degrees, not a full turn; "
+            f"give an uncropped sweep with no gap of over {MAX_GAP} degrees"
+        )
+
+
+def _unfilled(probes: np.ndarray, grid: BeamGrid, share_landed: float) -> str | None:
+    """Looks at how often a return lies beside another. Near a sensor, it nearly always does."""
+    depths, right, below = probes[:, probes[0] > 0]
+    if len(depths) < 30:
+        return f"its points fill under 2% of its beams; {_AS_RECORDED}"
+    followed, third = right[np.argsort(depths)] > 0, len(depths) // 3
+    near, far = followed[:third].mean(), followed[-third:].mean()
+    if share_landed < MIN_LANDED or grid.down == 1:
+        # De-skewing at town speeds blurs the beams, but leaves each whole and beside the next.
+        if share_landed > 0.6 and near > 0.85 and np.mean(below > 0) > 0.55:
+            return None
+        return (
+            "its points stray from its beams, as after de-skewing, a voxel filter or a shift of "
+            f"the origin; {_AS_RECORDED}"
+        )
+    if near >= MIN_FILLED:
         return None
-    if top > -15 and (has_beams(sample) or has_beams(level)):
-        return None
-    if lopsided:
-        return f"{_NOT_CENTRED}, or cover only one side of it; {_OWN_FRAME}, uncropped"
-    if grounded:
+    if grid.dual:
+        return f"has dual returns with rounded coordinates, {_RETRAIN}"
+    how = "near the sensor, as by a voxel filter" if far > near + 0.2 else "by a filter or sampling"
+    return f"is thinned {how}: its points fill {near:.0%} of their beams; {_AS_RECORDED}"
+
+
+def _off_beams(level: Cloud, grid: BeamGrid) -> str | None:
+    """Why the points miss the beams; None if they show beams that motion may have blurred."""
+    if cause := _other_axes(level):
+        return cause
+    if not grid.on_beams and _is_noise(level):
+        return "shows neither beams nor surfaces, like random noise; check the file and its format"
+    bottom, steep, top = quantiles(level.elevations(), 0.02, 0.1, 0.98)
+    if top < -5 or bottom > 10:
+        return f"{_NOT_CENTRED}: they all lie above or below their origin; {_AS_RECORDED}"
+    (x,), (y,), (middle,) = (quantiles(axis, 0.5) for axis in (level.x, level.y, level.flat))
+    if steep > -6 and quantiles(level.z[level.flat <= middle], 0.1)[0] > -0.4:
         return f"{_NOT_CENTRED}: their origin is on the ground; give the sensor's --height=METRES"
-    if aloft:
-        return f"{_NOT_CENTRED}: they all lie above or below their origin; {_OWN_FRAME}"
-    # A sweep's nearest points are centimetres apart. A map is thinned to one point a voxel.
-    near = xyz[np.hypot(xyz[:, 0], xyz[:, 1]) < near_edge][:100_000]
-    if middle > 15 and len(np.unique(np.floor(near / 0.2), axis=0)) > 0.9 * len(near):
-        return f"is a thinned map, not one sweep: it shows no beams; {_OWN_FRAME}"
+    if (aside := np.hypot(x, y)) > 0.4 * middle and _widest_gap(level) < 180:
+        return f"{_NOT_CENTRED}: their middle is {aside:.0f} m from their origin; {_AS_RECORDED}"
+    return None if grid.on_beams else _NO_BEAMS
+
+
+def _wrong_way_up(level: Cloud, turned: bool) -> str | None:
+    if quantiles(level.elevations(), 0.01)[0] > 0:
+        return "has only upward beams, as if the file were cut short; give a whole sweep"
+    if _upside_down(level, turned):
+        remedy = "correct --mount" if turned else "if the sensor is, give --mount=180,0,0"
+        return f"is upside down, with the ground overhead; {remedy}"
     return None
 
 
-def _turn_upright(level: Points) -> str | None:
-    """The flags to try if beams show far better around another axis than around z."""
-    xyz = np.stack([level.x, level.y, level.z], 1)
+def _other_axes(level: Cloud) -> str | None:
+    """The flags to try if beams show far better once the cloud is turned."""
     scores = {
-        turn: sharpest_lift(_points(make_mount(turn).level(xyz)).farther_half())[1]
-        for turn in ("0,0,0", "90,0,0", "0,90,0")
+        turn: sharpest_lift(Cloud(*make_mount(turn).level(level.xyz()).T).farther_half())[1]
+        for turn in ("0,0,0", "180,0,0", "90,0,0", "0,90,0")
     }
     best = max(scores, key=scores.__getitem__)
     if scores[best] < 1.5 * max(scores["0,0,0"], 1.2):
         return None
-    return f"--mount={best} or --mount={best.replace('90', '-90')}"
+    if best == "180,0,0":
+        return f"is upside down; give --mount={best}"
+    other = best.replace("90", "-90")
+    return f"lies on its side, with z not up; give --mount={best} or --mount={other}"
 
 
-def _widest_gap(points: Points) -> int:
+def _is_noise(level: Cloud) -> bool:
+    """Whether no layer is crowded, as the ground is, and like directions have unlike ranges."""
+    low, high = quantiles(level.z, 0.02, 0.98)
+    fullest_layer = np.histogram(level.z, 20, (low, high))[0].max() / len(level)
+    ranges = level.ranges()[np.argsort(level.elevations() // 4 + level.turns())]
+    return fullest_layer < 0.11 and np.median(np.abs(np.diff(ranges)) / ranges[1:]) > 0.15
+
+
+def _widest_gap(points: Cloud) -> int:
     """Whole degrees of azimuth without a return. The vehicle's own and stray ones do not count."""
     degrees = (points.turns()[points.flat > 0.5] * 360).astype(np.intp) % 360
     seen = np.flatnonzero(np.bincount(degrees) > (len(points) > 4 * SAMPLE))
     return int(np.diff(seen, append=seen[0] + 360).max()) - 1 if len(seen) else 360
 
 
-def _upside_down(level: Points, mount: Mount) -> bool:
+def _upside_down(level: Cloud, turned: bool) -> bool:
     """Whether a floor lies overhead and none below, or the beams are a known sensor's, mirrored."""
     elevations = level.elevations()
     bottom, top = quantiles(elevations, 0.02, 0.98)
     # With a mount, mirrored beams are what a sensor that hangs upside down really has.
-    mirrored = Points(level.x, -level.y, -level.z, level.flat)
-    if top > max(16, 3 - bottom) and not mount.turned and _looks_down(mirrored):
+    mirrored = Cloud(level.x, -level.y, -level.z, level.flat)
+    if top > max(16, 3 - bottom) and not turned and _looks_down(mirrored):
         return True
     clear = level.clear()
     elevations = clear.elevations()
@@ -134,21 +203,21 @@ def _upside_down(level: Points, mount: Mount) -> bool:
     return above > 0.35 and below < (0.08 if top - bottom < 25 else 0.15)
 
 
-def _looks_down(sample: Points) -> bool:
+def _looks_down(sample: Cloud) -> bool:
     """Whether the beams are those of a known sensor that looks much further down than up."""
     far, every = sample.farther_half().elevations(), sample.elevations()
-    lopsided = (s for s in SENSORS.values() if s.elevations[0] + s.elevations[-1] < -5)
+    lopsided = (s for s in RECOGNISED if s.elevations[0] + s.elevations[-1] < -5)
     return any(lies_on(sensor, far, every) for sensor in lopsided)
 
 
-def _floor_share(points: Points, side: int) -> float:
+def _floor_share(points: Cloud, side: int) -> float:
     """The share of the points on the best floor above (1) or below (-1), less the share beyond it.
 
     Any plane cuts through some walls and trees, but only a floor or a ceiling stops the beams.
     """
     if len(points) < 20:
         return 0.0
-    picks = (_spread()[:256] * len(points)).astype(np.intp)
+    picks = (shares(256) * len(points)).astype(np.intp)
     xyz = np.stack([points.x[picks], points.y[picks], side * points.z[picks]])
     a, b, c = xyz[:, :80], xyz[:, 80:160], xyz[:, 160:240]
     u, v = b - a, c - a
@@ -159,14 +228,3 @@ def _floor_share(points: Points, side: int) -> float:
     beyond, margin = normals.T @ xyz - heights, 0.08 * heights
     votes = (beyond > -margin).sum(1) - 2 * (beyond > margin).sum(1)
     return float(votes[heights[:, 0] > 0].max(initial=0)) / len(picks)
-
-
-def _points(xyz: np.ndarray) -> Points:
-    x, y, z = np.ascontiguousarray(xyz.T)
-    return Points(x, y, z, np.hypot(x, y))
-
-
-@functools.cache
-def _spread() -> np.ndarray:
-    """Fixed shares in 0..1 to sample at. A stride could fall in step with the beams."""
-    return np.random.default_rng(0).random(SAMPLE)

@@ -1,7 +1,5 @@
 """A scan's points, laid out for fast passes over them."""
 
-import dataclasses
-
 import numpy as np
 
 from mpo_jax.arrays import aligned_empty, quantiles
@@ -18,20 +16,24 @@ LIFTS = (NO_LIFT, (0.036, 0.036), (0.075, 0.075), (0.205, 0.12))
 LOWER_SLOPE = -0.151  # The lower block starts at -8.6 degrees.
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Points:
-    """Coordinates as (N,) float32 arrays; `flat` is the horizontal distance."""
+class Cloud:
+    """Points as (N,) float32 arrays `x`, `y`, `z` and `flat`, their horizontal distance."""
 
-    x: np.ndarray
-    y: np.ndarray
-    z: np.ndarray
-    flat: np.ndarray
+    def __init__(
+        self, x: np.ndarray, y: np.ndarray, z: np.ndarray, flat: np.ndarray | None = None
+    ) -> None:
+        self.x, self.y, self.z = x, y, z
+        self.flat = np.sqrt(x * x + y * y) if flat is None else flat
 
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, picks: np.ndarray) -> "Points":
-        return Points(self.x[picks], self.y[picks], self.z[picks], self.flat[picks])
+    def __getitem__(self, picks: np.ndarray) -> "Cloud":
+        return Cloud(self.x[picks], self.y[picks], self.z[picks], self.flat[picks])
+
+    def xyz(self) -> np.ndarray:
+        """(N, 3)."""
+        return np.stack([self.x, self.y, self.z]).T
 
     def ranges(self) -> np.ndarray:
         """Metres from the origin."""
@@ -53,52 +55,42 @@ class Points:
         """Roughly the z of the ground nearby."""
         return quantiles(self.z[self.flat <= quantiles(self.flat, 0.5)[0]], 0.2)[0]
 
-    def clear(self) -> "Points":
+    def clear(self) -> "Cloud":
         """The points that are too far away to be the vehicle's."""
         return self[np.flatnonzero(self.flat > 1.0)]
 
-    def farther_half(self) -> "Points":
+    def farther_half(self) -> "Cloud":
         """The points whose direction the sensor's motion and size distort least."""
         middle = len(self) // 2
         return self[np.flatnonzero(self.flat >= np.partition(self.flat, middle)[middle])]
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Cloud:
-    """A scan in whole chunks, and a sample of it that does not depend on the points' order.
+class PaddedCloud(Cloud):
+    """A whole scan in a buffer of chunks, with a sample that ignores the points' order.
 
     Attributes:
       planes: (4, M) float32 rows of x, y, z and room for intensity. Zeros fill the last chunk,
         and what follows it is never touched.
-      points: The points without the padding.
       picks: Indices of the sample.
       sample: About `SAMPLE` points.
     """
 
-    planes: np.ndarray
-    points: Points
-    picks: np.ndarray
-    sample: Points
+    def __init__(self, xyz: np.ndarray) -> None:
+        count = len(xyz)
+        self.planes = aligned_empty((4, capacity(count)))
+        self.planes[:3, :count] = xyz.T
+        self.planes[:, count : count + CHUNK] = 0
+        super().__init__(*self.planes[:3, :count])
+        # A hash of its coordinates decides whether a point is in the sample.
+        hashes = self.x.view(np.uint32) + self.y.view(np.uint32)
+        hashes *= np.uint32(2654435761)
+        self.picks = np.flatnonzero(hashes <= (2**32 - 1) * SAMPLE // max(count, SAMPLE))
+        if len(self.picks) < SAMPLE // 4:  # Copies of one point share their hash.
+            self.picks = np.arange(count)
+        self.sample = self[self.picks]
 
 
 def capacity(count: int, steps: int = 1) -> int:
     """The buffer for so many points or cells: 128 x 2048, or one of so many sizes a doubling."""
     unit = max(1 << 18, (1 << (count - 1).bit_length()) // (2 * steps))
     return max(-(-count // unit), 1) * unit
-
-
-def make_cloud(xyz: np.ndarray) -> Cloud:
-    """Lays out (N, 3) points."""
-    count = len(xyz)
-    planes = aligned_empty((4, capacity(count)))
-    planes[:3, :count] = xyz.T
-    planes[:, count : count + CHUNK] = 0
-    x, y, z = planes[:3, :count]
-    points = Points(x, y, z, np.sqrt(x * x + y * y))
-    # A hash of its coordinates decides whether a point is in the sample.
-    hashes = x.view(np.uint32) + y.view(np.uint32)
-    hashes *= np.uint32(2654435761)
-    picks = np.flatnonzero(hashes <= (2**32 - 1) * SAMPLE // max(count, SAMPLE))
-    if len(picks) < SAMPLE // 4:  # Copies of one point share their hash.
-        picks = np.arange(count)
-    return Cloud(planes, points, picks, points[picks])

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from mpo_jax.geometry.beams.cloud import LIFTS, Lift, Points
+from mpo_jax.geometry.beams.cloud import LIFTS, Cloud, Lift
 from mpo_jax.geometry.sensors import Sensor, row_positions
 
 BIN = 0.01
@@ -12,7 +12,7 @@ MIN_SHARPNESS = 1.5
 CALIBRATION = 2.5  # How far a unit's outer beams may lie from the nominal ones.
 
 
-def sharpest_lift(far: Points) -> tuple[Lift, float]:
+def sharpest_lift(far: Cloud) -> tuple[Lift, float]:
     """The lift under which elevations cluster best, and how well: 1 for a cloud without beams.
 
     The measure is how many pairs of points share a fortieth of a degree, over how many would if
@@ -30,6 +30,11 @@ def sharpest_lift(far: Points) -> tuple[Lift, float]:
         scores.append(40 * (fine @ (fine - 1)) / max(int(coarse @ (coarse - 1)), 1))
     best = int(np.argmax(scores))
     return LIFTS[best], float(scores[best])
+
+
+def has_beams(sample: Cloud) -> bool:
+    """Whether the points lie on cones around the z axis, as those of one sweep do."""
+    return sharpest_lift(sample.farther_half())[1] >= MIN_SHARPNESS
 
 
 def lies_on(sensor: Sensor, far: np.ndarray, every: np.ndarray) -> bool:
@@ -90,10 +95,14 @@ def with_silent_beams(beams: np.ndarray) -> np.ndarray:
     return np.interp(np.arange(known[-1] + 1), known, beams)
 
 
-def wander(elevations: np.ndarray, beams: np.ndarray) -> bool:
-    """Whether many points lie between the beams, as they do once a sweep is deskewed."""
+def landed(elevations: np.ndarray, beams: np.ndarray, outside: float = 0.0) -> float:
+    """The share of the points within a quarter of a row of a beam: half, if they lie anywhere.
+
+    Each point above or below the field of view counts as `outside`.
+    """
     rows = row_positions(elevations, beams)
-    return bool(np.count_nonzero(np.abs(rows - np.rint(rows)) > 0.25) > 0.15 * len(rows))
+    near = np.count_nonzero(np.abs(rows - np.rint(rows)) <= 0.25)
+    return (near + outside * np.count_nonzero(np.isnan(rows))) / len(rows) if len(rows) else 1.0
 
 
 def evened(beams: np.ndarray) -> np.ndarray:

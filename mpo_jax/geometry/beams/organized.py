@@ -3,11 +3,13 @@
 import numpy as np
 
 from mpo_jax.geometry.beams.azimuths import edge_offset
-from mpo_jax.geometry.beams.cloud import Cloud, Lift, Points
+from mpo_jax.geometry.beams.cloud import Cloud, Lift, PaddedCloud
 from mpo_jax.scans.scan import Grid
 
 
-def arrange(cloud: Cloud, grid: Grid, lift: Lift) -> tuple[np.ndarray, np.ndarray, int] | None:
+def arrange(
+    cloud: PaddedCloud, grid: Grid, lift: Lift
+) -> tuple[np.ndarray, np.ndarray, int] | None:
     """The cell of each point, the rows' elevations from the top, and the number of columns.
 
     The file's grid may be transposed, interleaved or staggered, and run either way. The result is
@@ -22,7 +24,7 @@ def arrange(cloud: Cloud, grid: Grid, lift: Lift) -> tuple[np.ndarray, np.ndarra
         members, rows = np.full(height, -1, np.int32), rows.astype(np.intp)
         members[rows] = np.arange(len(rows), dtype=np.int32)
         picks = np.concatenate([cloud.picks, members[members >= 0]])
-        points = cloud.points[picks]
+        points = cloud[picks]
         beams = _row_elevations(points, rows[picks], height, lift)
         if beams is None:
             continue
@@ -39,7 +41,7 @@ def arrange(cloud: Cloud, grid: Grid, lift: Lift) -> tuple[np.ndarray, np.ndarra
     return None
 
 
-def _row_elevations(points: Points, rows: np.ndarray, height: int, lift: Lift) -> np.ndarray | None:
+def _row_elevations(points: Cloud, rows: np.ndarray, height: int, lift: Lift) -> np.ndarray | None:
     """(height,) degrees; NaN for an empty row whose place is unknown."""
     elevations = points.elevations(lift)
     weights = np.minimum(points.ranges(), 30, dtype=float) ** 2
@@ -63,7 +65,7 @@ def _row_elevations(points: Points, rows: np.ndarray, height: int, lift: Lift) -
 
 
 def _column_order(
-    points: Points, rows: np.ndarray, columns: np.ndarray, beams: np.ndarray, width: int
+    points: Cloud, rows: np.ndarray, columns: np.ndarray, beams: np.ndarray, width: int
 ) -> tuple[int, np.ndarray] | None:
     """The direction, 1 or -1, and each row's shift that take file columns to a panorama's."""
     positions = points.turns().astype(float) * width

@@ -16,6 +16,7 @@ from mpo_jax.arrays import SMALL_LOOPS
 from mpo_jax.geometry.beams.cloud import CHUNK, LOWER_SLOPE
 
 TABLE = 2048
+PROBES = 2048
 BODY = np.finfo(np.float32).min  # The intensity that marks a point on the vehicle.
 _EMPTY = np.iinfo(np.int64).max
 _BEHIND_ALL = np.finfo(np.float32).max  # The range of such a point, so that any other one wins.
@@ -34,7 +35,7 @@ _ATAN = (
 )
 
 
-class Raster(NamedTuple):
+class _Cells(NamedTuple):
     """A grid under construction.
 
     Attributes:
@@ -49,7 +50,7 @@ class Raster(NamedTuple):
     kept: jax.Array
 
 
-class Settings(NamedTuple):
+class Parameters(NamedTuple):
     """The numbers that describe a grid. They travel as one float32 array, which is quicker."""
 
     chunks: Any  # How many hold points.
@@ -82,13 +83,13 @@ def render(
     *,
     size: int,
     blend_holes: bool,
-) -> tuple[tuple[jax.Array, ...], jax.Array]:
-    """Images of depth, reflectance and whether the vehicle is in the way, and the points kept.
+) -> tuple[tuple[jax.Array, ...], jax.Array, jax.Array]:
+    """Images of depth, reflectance and the vehicle's body; the points kept; and `_probe`'s depths.
 
     Args:
       planes: (4, M) float32 rows of x, y, z and intensity. Zeros fill the last chunk in use.
       cells: (M,) each point's cell, if the scan is organized.
-      settings: The fields of `Settings`.
+      settings: The fields of `Parameters`.
       row_table: (TABLE,) fractional rows at even steps from the top edge to the bottom one.
       pixels: Fractional rows and columns of the own grid, 2-D, which broadcast to the images'
         shape. None gives the own grid itself, row by row, as (size,).
@@ -96,9 +97,9 @@ def render(
       blend_holes: Whether "no return" counts as 0. If not, a pixel has a return when half its
         weight has one, and the mean is of inverse depth, which is linear across a plane.
     """
-    grid = Settings(*settings)
+    grid = Parameters(*settings)
 
-    def add_chunk(number: jax.Array, raster: Raster) -> Raster:
+    def add_chunk(number: jax.Array, filled: _Cells) -> _Cells:
         start = number * CHUNK
         # One slice of all four planes would keep XLA from vectorising the steps that follow.
         points = [
@@ -106,22 +107,22 @@ def render(
             for plane in range(4)
         ]
         known = None if cells is None else jax.lax.dynamic_slice(cells, (start,), (CHUNK,))
-        return _add_points(raster, points, known, grid, row_table)
+        return _add_points(filled, points, known, grid, row_table)
 
     sides = jnp.zeros(size, jnp.uint32) if cells is None else None
-    empty = Raster(jnp.full(size, _EMPTY), sides, jnp.int32(0))
-    raster = jax.lax.fori_loop(jnp.int32(0), jnp.int32(grid.chunks), add_chunk, empty)
-    images = _resize(raster, grid, *pixels, blend_holes) if pixels else _own_grid(raster, grid)
-    return images, raster.kept
+    empty = _Cells(jnp.full(size, _EMPTY), sides, jnp.int32(0))
+    filled = jax.lax.fori_loop(jnp.int32(0), jnp.int32(grid.chunks), add_chunk, empty)
+    images = _resize(filled, grid, *pixels, blend_holes) if pixels else _own_grid(filled, grid)
+    return images, filled.kept, _probe(filled, grid)
 
 
 def _add_points(
-    raster: Raster,
+    filled: _Cells,
     points: list[jax.Array],
     cells: jax.Array | None,
-    grid: Settings,
+    grid: Parameters,
     row_table: jax.Array,
-) -> Raster:
+) -> _Cells:
     """Keeps the nearest point of each cell; of equally near ones, the darkest."""
     x, y, z, intensity = points
     ranges = jnp.sqrt(x * x + y * y + z * z)
@@ -137,24 +138,35 @@ def _add_points(
     # Positive floats sort as their bits do, so one minimum carries the reflectance along.
     high = jnp.where(on_body, _BEHIND_ALL, ranges).view(jnp.uint32).astype(jnp.int64)
     keys = high << 32 | reflectance.view(jnp.uint32).astype(jnp.int64)
-    cells = jnp.where(valid, cells, len(raster.nearest))
+    cells = jnp.where(valid, cells, len(filled.nearest))
     ones = shown.astype(jnp.float32)  # XLA runs a dot product faster than a sum.
-    return Raster(
-        raster.nearest.at[cells].min(keys, mode="drop"),
-        None if raster.sides is None else raster.sides.at[cells].add(sides, mode="drop"),
-        raster.kept + jnp.vdot(ones, ones).astype(jnp.int32),
+    return _Cells(
+        filled.nearest.at[cells].min(keys, mode="drop"),
+        None if filled.sides is None else filled.sides.at[cells].add(sides, mode="drop"),
+        filled.kept + jnp.vdot(ones, ones).astype(jnp.int32),
     )
 
 
-def _own_grid(raster: Raster, grid: Settings) -> tuple[jax.Array, ...]:
+def _probe(filled: _Cells, grid: Parameters) -> jax.Array:
+    """(3, PROBES) depths, without stand-ins: of cells all over the grid, to the right and below."""
     rows, columns = _size(grid)
-    cells = jnp.arange(len(raster.nearest), dtype=jnp.int32)
+    shares = np.arange(PROBES) * np.array([[0.7548776662], [0.5698402910]]) % 1  # Evenly spread.
+    down, across = shares.astype(np.float32)
+    row = (down * (grid.rows - 1)).astype(jnp.int32) + np.array([[0], [0], [1]], np.int32)
+    column = (across * grid.columns).astype(jnp.int32) + np.array([[0], [1], [0]], np.int32)
+    bare = filled._replace(sides=None)
+    return _read(bare, grid, jnp.minimum(row, rows - 1), _wrap(column, columns))[0]
+
+
+def _own_grid(filled: _Cells, grid: Parameters) -> tuple[jax.Array, ...]:
+    rows, columns = _size(grid)
+    cells = jnp.arange(len(filled.nearest), dtype=jnp.int32)
     row = jax.lax.div(cells, columns)
-    return _read(raster, grid, jnp.minimum(row, rows - 1), cells - row * columns)
+    return _read(filled, grid, jnp.minimum(row, rows - 1), cells - row * columns)
 
 
 def _resize(
-    raster: Raster, grid: Settings, row: jax.Array, column: jax.Array, blend_holes: bool
+    filled: _Cells, grid: Parameters, row: jax.Array, column: jax.Array, blend_holes: bool
 ) -> tuple[jax.Array, ...]:
     """Samples of the grid, linear between rows. Columns wrap round.
 
@@ -174,7 +186,7 @@ def _resize(
         overlap = jnp.minimum(right + 1, start - left + span) - jnp.maximum(right, start - left)
         weights = jnp.where(down, row - above, 1 - (row - above)) * jnp.maximum(overlap, 0) / span
         depth, reflectance, blocked = _read(
-            raster,
+            filled,
             grid,
             jnp.minimum(above.astype(jnp.int32) + down, rows - 1),
             _wrap((left + right).astype(jnp.int32), columns),
@@ -194,7 +206,7 @@ def _resize(
 
 
 def _locate(
-    x: jax.Array, y: jax.Array, z: jax.Array, grid: Settings, row_table: jax.Array
+    x: jax.Array, y: jax.Array, z: jax.Array, grid: Parameters, row_table: jax.Array
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """Each point's cell, the sides of it that the point is close to, and whether it is in view."""
     rows, columns = _size(grid)
@@ -220,13 +232,13 @@ def _locate(
 
 
 def _read(
-    raster: Raster, grid: Settings, row: jax.Array, column: jax.Array
+    filled: _Cells, grid: Parameters, row: jax.Array, column: jax.Array
 ) -> tuple[jax.Array, ...]:
     """Depth, reflectance and whether the vehicle is in the way, at these cells."""
-    key = _take(raster.nearest, row * _size(grid)[1] + column)
-    if raster.sides is not None:
-        stand_in = _stand_in(raster.sides, grid, row, column)
-        key = jnp.where(key == _EMPTY, _take(raster.nearest, stand_in), key)
+    key = _take(filled.nearest, row * _size(grid)[1] + column)
+    if filled.sides is not None:
+        stand_in = _stand_in(filled.sides, grid, row, column)
+        key = jnp.where(key == _EMPTY, _take(filled.nearest, stand_in), key)
     ranges = (key >> 32).astype(jnp.uint32).view(jnp.float32)  # NaN in an empty cell.
     hit = ranges < _BEHIND_ALL
     depth = jnp.where(hit, jnp.minimum(ranges / grid.max_range, 1), 0)
@@ -234,7 +246,7 @@ def _read(
     return depth, reflectance, ranges == _BEHIND_ALL
 
 
-def _stand_in(sides: jax.Array, grid: Settings, row: jax.Array, column: jax.Array) -> jax.Array:
+def _stand_in(sides: jax.Array, grid: Parameters, row: jax.Array, column: jax.Array) -> jax.Array:
     """The cell to read in place of each, if that is empty.
 
     Firings drift against any fixed grid, so now and then two in a row fall either side of a cell.
@@ -265,7 +277,7 @@ def _atan2(y: jax.Array, x: jax.Array) -> jax.Array:
     return jnp.copysign(jnp.where(x < 0, np.pi - angle, angle), y)
 
 
-def _size(grid: Settings) -> tuple[jax.Array, jax.Array]:
+def _size(grid: Parameters) -> tuple[jax.Array, jax.Array]:
     return jnp.int32(grid.rows), jnp.int32(grid.columns)
 
 

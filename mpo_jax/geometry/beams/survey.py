@@ -6,11 +6,12 @@ import numpy as np
 
 from mpo_jax.arrays import quantiles
 from mpo_jax.geometry.beams import elevations as beam
-from mpo_jax.geometry.beams.azimuths import bunched, count_columns, edge_offset
-from mpo_jax.geometry.beams.cloud import LOWER_SLOPE, NO_LIFT, Cloud, Lift, Points, make_cloud
+from mpo_jax.geometry.beams.azimuths import bunched, count_columns, edge_offset, first_returns
+from mpo_jax.geometry.beams.cloud import LOWER_SLOPE, NO_LIFT, Cloud, Lift, PaddedCloud
 from mpo_jax.geometry.beams.organized import arrange
 from mpo_jax.geometry.mount import Mount
-from mpo_jax.geometry.sensors import SENSORS, Sensor, unlisted_sensor
+from mpo_jax.geometry.sensors import RECOGNISED, SENSORS, Sensor, unlisted_sensor
+from mpo_jax.geometry.view import View
 from mpo_jax.scans.scan import Grid, Scan
 
 MIN_POINTS = 1000  # Fewer say too little about their sensor, or about a place.
@@ -19,7 +20,7 @@ _CLOSE = 1 / 3
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Layout:
+class BeamGrid:
     """A scan's own grid.
 
     Attributes:
@@ -31,6 +32,9 @@ class Layout:
       across: A cell has been swept if points lie within this share of a cell on both its sides.
       down: The same for points above and below it. 0 leaves every empty cell empty.
       cells: (N,) `row * columns + column` of each point, if the scan is organized.
+      on_beams: Whether the rows are beams that the scan shows. If not, they are made up.
+      regular: Whether the columns are firings that the scan shows.
+      dual: Whether its firings have two returns that rounding has parted.
     """
 
     sensor: Sensor | None
@@ -41,6 +45,9 @@ class Layout:
     across: float = 0.0
     down: float = 0.0
     cells: np.ndarray | None = None
+    on_beams: bool = True
+    regular: bool = True
+    dual: bool = False
 
     def profile(self) -> Sensor:
         """The profile that the scan fits, or else one made from its beams."""
@@ -49,113 +56,104 @@ class Layout:
 
 def infer_sensor(scan: Scan) -> Sensor:
     """The beams and azimuths of a scan, with the limits of the known sensor that it resembles."""
-    layout = survey(make_cloud(scan.xyz), scan.grid)
+    grid = survey(scan, View())[1]
     return dataclasses.replace(
-        layout.profile(), elevations=tuple(layout.beams.tolist()), azimuths=layout.columns
+        grid.profile(), elevations=tuple(grid.beams.tolist()), azimuths=grid.columns
     )
 
 
-def survey_mounted(
-    scan: Scan, mount: Mount, expected: tuple[Sensor, ...]
-) -> tuple[Cloud, Layout, Mount]:
-    """The points along the axes in which their beams show, and the turn that is still to make."""
-    xyz = centred(scan.xyz, mount)
-    options = [(make_cloud(mount.level(xyz)), dataclasses.replace(mount, orientation=(0, 0, 0)))]
+def survey(scan: Scan, view: View) -> tuple[PaddedCloud, BeamGrid, Mount]:
+    """The points along the axes in which their beams show, their grid, and the turn still to make.
+
+    A turned sensor's points may be stored along its own axes or along the vehicle's.
+    """
+    mount, xyz = view.mount, scan.xyz
+    if mount.height and len(xyz):
+        # Crisp beams start at the origin, however little of the ground they see.
+        crisp = beam.sharpest_lift(PaddedCloud(mount.level(xyz)).sample.farther_half())[1] > 3
+        xyz = xyz if crisp else mount.centre(xyz)
+    level = PaddedCloud(mount.level(xyz))
+    grid = _find_grid(level, scan.grid, view)
+    as_level = level, grid, dataclasses.replace(mount, orientation=(0, 0, 0))
     if not mount.turned:
-        return options[0][0], survey(options[0][0], scan.grid, expected), options[0][1]
-    options.append((make_cloud(xyz), mount))
+        return as_level
 
-    def merit(option: tuple[Cloud, Layout, Mount]) -> tuple[bool, bool, bool]:
-        cloud, layout, _ = option
-        sharp = len(xyz) >= MIN_POINTS and has_beams(cloud.sample)
-        return sharp, layout.sensor in expected, layout.sensor is not None
+    def merit(option: tuple[PaddedCloud, BeamGrid, Mount]) -> tuple[bool, bool, bool]:
+        cloud, grid, _ = option
+        sharp = len(xyz) >= MIN_POINTS and beam.has_beams(cloud.sample)
+        return sharp, grid.sensor in view.expected(), grid.sensor is not None
 
-    return max(((c, survey(c, scan.grid, expected), left) for c, left in options), key=merit)
-
-
-def centred(xyz: np.ndarray, mount: Mount) -> np.ndarray:
-    """(N, 3) points, moved down by the mount's height if their origin is on the ground."""
-    if mount.height is None or len(xyz) == 0:
-        return xyz
-    sample = make_cloud(mount.level(xyz)).sample
-    # Crisp beams start at the origin, however little of the ground they see.
-    if sample.ground() < -mount.height / 2 or beam.sharpest_lift(sample.farther_half())[1] > 3:
-        return xyz
-    return xyz - (mount.height * mount.rotation()[2]).astype(xyz.dtype)
+    own = PaddedCloud(xyz)
+    return max(as_level, (own, _find_grid(own, scan.grid, view), mount), key=merit)
 
 
-def has_beams(sample: Points) -> bool:
-    """Whether the points lie on cones around the z axis, as those of one sweep do."""
-    return beam.sharpest_lift(sample.farther_half())[1] >= beam.MIN_SHARPNESS
-
-
-def survey(cloud: Cloud, grid: Grid | None, expected: tuple[Sensor, ...] = ()) -> Layout:
-    """The scan's own grid. The expected sensors are tried before the other known ones."""
-    few = len(cloud.points) < MIN_POINTS
-    if not len(cloud.points):
+def _find_grid(cloud: PaddedCloud, stored: Grid | None, view: View) -> BeamGrid:
+    """The first that fits: the file's grid, a profile's beams, the scan's own, or made-up rows."""
+    expected, few = view.expected(), len(cloud) < MIN_POINTS
+    if not len(cloud):
         sensor = expected[0] if expected else SENSORS["hdl32e"]
-        return Layout(sensor, np.array(sensor.elevations), sensor.azimuths)
+        return BeamGrid(sensor, np.array(sensor.elevations), sensor.azimuths)
     far = cloud.sample.farther_half()
-    if grid is None and expected and (layout := _on_profile(cloud, far, NO_LIFT, expected[:1])):
-        return layout  # The usual case needs no search.
-    known = (*expected, *SENSORS.values())
+    if stored is None and expected and (grid := _on_profile(cloud, far, NO_LIFT, view, True)):
+        return grid  # The usual case needs no search.
     lift, sharpness = beam.sharpest_lift(far)
-    if sharpness < beam.MIN_SHARPNESS or few:
-        lift = NO_LIFT
-    if grid is not None and (arranged := arrange(cloud, grid, lift)):
-        return _organized(*arranged, grid, known, trusted=few and bool(expected))
-    if layout := _on_profile(cloud, far, lift, known):
-        return layout
-    if sharpness >= beam.MIN_SHARPNESS and (layout := _on_own_beams(cloud, lift, known)):
-        return layout
+    sharp = sharpness >= beam.MIN_SHARPNESS and not few
+    lift = lift if sharp else NO_LIFT
+    if stored is not None and (arranged := arrange(cloud, stored, lift)):
+        return _organized(*arranged, stored, expected, trusted=few and bool(expected))
+    if grid := _on_profile(cloud, far, lift, view) or (sharp and _on_own_beams(cloud, lift, view)):
+        return grid
     for sensor in expected:
         if few or beam.fills(sensor, cloud.sample.elevations()):
-            return Layout(sensor, np.array(sensor.elevations), sensor.azimuths)
-    return _without_beams(cloud.points)
+            # A scanner's rows lie too close to tell apart once its inclinometer has levelled them.
+            rows = np.array(sensor.elevations)
+            return BeamGrid(sensor, rows, sensor.azimuths, on_beams=beam.is_scanner(sensor))
+    return _without_beams(cloud)
 
 
 def _on_profile(
-    cloud: Cloud, far: Points, lift: Lift, sensors: tuple[Sensor, ...]
-) -> Layout | None:
-    """The grid of a sensor whose very beams the points lie on."""
+    cloud: PaddedCloud, far: Cloud, lift: Lift, view: View, only_first: bool = False
+) -> BeamGrid | None:
+    """The grid of a sensor whose very beams the points lie on. Expected ones come first."""
     distant, every = far.elevations(lift), cloud.sample.clear().elevations(lift)
+    expected = view.expected()
+    sensors = expected[:1] if only_first else (*expected, *RECOGNISED)
     fits = [sensor for sensor in sensors if beam.lies_on(sensor, distant, every)]
     if not fits:
         return None
     sensor = fits[0]
-    if len(fits) > 1 and sensor not in sensors[: -len(SENSORS)]:
+    if len(fits) > 1 and sensor not in expected:
         # One sensor's beams can be the middle of another's.
         sensor = min(fits, key=lambda s: (round(beam.out_of_view(s, every), 2), len(s.elevations)))
-    return _with_columns(cloud, sensor, np.array(sensor.elevations), lift, distant)
+    return _with_columns(cloud, sensor, np.array(sensor.elevations), lift, distant, view)
 
 
-def _on_own_beams(cloud: Cloud, lift: Lift, known: tuple[Sensor, ...]) -> Layout | None:
+def _on_own_beams(cloud: PaddedCloud, lift: Lift, view: View) -> BeamGrid | None:
     """The grid of the beams that the scan itself shows."""
-    if len(cloud.points) < MIN_POINTS:
-        return None
-    elevations = cloud.points.elevations(lift)
+    elevations = cloud.elevations(lift)
     # The vehicle's own body is too near for its points to lie on their beams.
-    clear = cloud.points.flat >= min(1.5, quantiles(cloud.sample.flat, 0.5)[0] / 4)
+    clear = cloud.flat >= min(1.5, quantiles(cloud.sample.flat, 0.5)[0] / 4)
     found = beam.find_beams(elevations[clear])
     if len(found) < 2:
         return None
-    wandering = beam.wander(elevations[cloud.picks[clear[cloud.picks]]], found)
+    wandering = beam.landed(elevations[cloud.picks[clear[cloud.picks]]], found, 1) < 0.85
     if wandering:
         # Within ten degrees of azimuth they are still straight.
-        sectors = (cloud.points.turns() * 36).astype(np.intp)
+        sectors = (cloud.turns() * 36).astype(np.intp)
         fullest = sectors == np.argmax(np.bincount(sectors[clear]))
         if len(local := beam.find_beams(elevations[fullest & clear])) > len(found) / 2:
             found = beam.evened(beam.with_silent_beams(local))
     found = beam.with_silent_beams(found)
-    sensor = _resembled(found, known)
+    sensor = _resembled(found, view.expected())
     beams = beam.completed(sensor, found) if sensor else found
-    layout = _with_columns(cloud, sensor, beams, lift, cloud.sample.farther_half().elevations(lift))
-    return dataclasses.replace(layout, down=1.0) if wandering else layout
+    distant = cloud.sample.farther_half().elevations(lift)
+    grid = _with_columns(cloud, sensor, beams, lift, distant, view)
+    return dataclasses.replace(grid, down=1.0) if wandering else grid
 
 
-def _resembled(beams: np.ndarray, known: tuple[Sensor, ...]) -> Sensor | None:
+def _resembled(beams: np.ndarray, expected: tuple[Sensor, ...]) -> Sensor | None:
     """The sensor that these beams could be from. Expected ones come before the shipped ones."""
-    for sensor in known[: -len(SENSORS)]:
+    for sensor in expected:
         if beam.resembles(sensor, beams):
             return sensor
     top, bottom = beams[[0, -1]].tolist()
@@ -164,7 +162,7 @@ def _resembled(beams: np.ndarray, known: tuple[Sensor, ...]) -> Sensor | None:
         return abs(sensor.elevations[0] - top), abs(sensor.elevations[-1] - bottom)
 
     # The middle of a wider sensor's view could pass for these beams, so one edge must agree.
-    near = (sensor for sensor in SENSORS.values() if min(misses(sensor)) < beam.CALIBRATION)
+    near = (sensor for sensor in RECOGNISED if min(misses(sensor)) < beam.CALIBRATION)
     alike = (sensor for sensor in near if beam.resembles(sensor, beams))
     return min(alike, key=lambda sensor: sum(misses(sensor)), default=None)
 
@@ -174,11 +172,11 @@ def _organized(
     found: np.ndarray,
     columns: int,
     grid: Grid,
-    known: tuple[Sensor, ...],
+    expected: tuple[Sensor, ...],
     trusted: bool,
-) -> Layout:
+) -> BeamGrid:
     height = grid.shape[0] * grid.shape[1] // columns
-    for sensor in known:
+    for sensor in (*expected, *RECOGNISED):
         if len(sensor.elevations) == height and beam.lies_on(sensor, found, found):
             beams = np.array(sensor.elevations)
             rows = np.rint(beam.row_positions(found, beams))
@@ -188,30 +186,59 @@ def _organized(
                         rows.astype(np.int32) - np.arange(len(found), dtype=np.int32)
                     ) * columns
                     cells = cells + moves[cells // columns]
-                return Layout(sensor, beams, columns, cells=cells)
-    alike = known[0] if trusted else _resembled(found, known)
-    return Layout(alike, found, columns, cells=cells)
+                return BeamGrid(sensor, beams, columns, cells=cells)
+    alike = expected[0] if trusted else _resembled(found, expected)
+    return BeamGrid(alike, found, columns, cells=cells)
 
 
 def _with_columns(
-    cloud: Cloud, sensor: Sensor | None, beams: np.ndarray, lift: Lift, distant: np.ndarray
-) -> Layout:
+    cloud: PaddedCloud,
+    sensor: Sensor | None,
+    beams: np.ndarray,
+    lift: Lift,
+    distant: np.ndarray,
+    view: View,
+) -> BeamGrid:
     """Counts the azimuths of the beams that have the most distant returns."""
-    usual = sensor.azimuths if sensor else 1024
+    if view.revision > 1 and sensor and _ends_at_horizon(cloud.sample, sensor, lift):
+        beams = beams[beams < 0.1]
+    default = sensor.azimuths if sensor else 1024
     edges = np.concatenate([[beams[0] + 1], (beams[1:] + beams[:-1]) / 2, [beams[-1] - 1]])
     counts = -np.diff(np.searchsorted(np.sort(distant), edges))
+    bands = []
     for row in np.argsort(-counts, kind="stable")[:3]:
         reach = 0.5 * min(edges[row] - beams[row], beams[row] - edges[row + 1])
-        turns = _band(cloud.points, float(beams[row]), float(reach), lift).turns()
-        if columns := count_columns(turns, usual):
-            positions = turns * columns
-            across = 1.0 if bunched(positions) else _CLOSE
-            return Layout(sensor, beams, columns, lift, edge_offset(positions), across, _CLOSE)
+        bands.append(_band(cloud, float(beams[row]), float(reach), lift).turns())
+        if columns := count_columns(bands[-1], default):
+            return _on_firings(sensor, beams, columns, lift, bands[-1])
+    firings = first_returns(bands[0])
+    columns = count_columns(firings, default, regular=0.7)
+    if columns and view.revision > 1:
+        return _on_firings(sensor, beams, columns, lift, firings)
     # Azimuths at random fill a row only if each cell expects several of them.
-    return Layout(sensor, beams, usual if sensor else max(len(turns) // 3, 16), lift)
+    guess = default if sensor else max(len(bands[-1]) // 3, 16)
+    return BeamGrid(sensor, beams, guess, lift, regular=False, dual=bool(columns))
 
 
-def _band(points: Points, elevation: float, reach: float, lift: Lift) -> Points:
+def _on_firings(
+    sensor: Sensor | None, beams: np.ndarray, columns: int, lift: Lift, turns: np.ndarray
+) -> BeamGrid:
+    positions = turns * columns
+    across = 1.0 if bunched(positions) else _CLOSE
+    return BeamGrid(sensor, beams, columns, lift, edge_offset(positions), across, _CLOSE)
+
+
+def _ends_at_horizon(sample: Cloud, sensor: Sensor, lift: Lift) -> bool:
+    """Whether this is the lower half of an Ouster: things stand in view, all cut off level."""
+    if not sensor.name.startswith(("os0-", "os1-", "os2-")):
+        return False
+    clear = sample.clear()
+    if not -2 < clear.elevations(lift).max(initial=-90) < 0.5:
+        return False
+    return np.count_nonzero(clear.z > sample.ground() / 2) > 0.01 * len(clear)
+
+
+def _band(points: Cloud, elevation: float, reach: float, lift: Lift) -> Cloud:
     """The points within `reach` degrees of an elevation, found without an arctangent."""
     low, high = np.tan(np.radians(np.clip([elevation - reach, elevation + reach], -89.9, 89.9)))
     start = lift[0] if low > LOWER_SLOPE else lift[1]
@@ -220,7 +247,7 @@ def _band(points: Points, elevation: float, reach: float, lift: Lift) -> Points:
     return points[np.flatnonzero((slopes > float(low)) & (slopes < float(high)))]
 
 
-def _without_beams(points: Points) -> Layout:
+def _without_beams(points: Cloud) -> BeamGrid:
     """Even cells of about three points each, in the proportions that leave the fewest empty."""
     elevations, turns = points.elevations(), points.turns()
     bottom, top = quantiles(elevations, 0.002, 0.998)
@@ -236,4 +263,6 @@ def _without_beams(points: Points) -> Layout:
 
     heights = [max(round(np.sqrt(cells * span / 360 / tall)), 2) for tall in (1, 2, 4, 8)]
     rows, columns = max(((height, int(cells / height)) for height in heights), key=filled)
-    return Layout(None, np.linspace(top, top - span, rows), columns, across=1.0, down=1.0)
+    return BeamGrid(
+        None, np.linspace(top, top - span, rows), columns, across=1.0, down=1.0, on_beams=False
+    )

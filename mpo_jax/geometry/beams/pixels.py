@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from mpo_jax.geometry.beams.elevations import CALIBRATION, is_scanner, same_span
-from mpo_jax.geometry.beams.survey import Layout
+from mpo_jax.geometry.beams.survey import BeamGrid
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.sensors import row_edges, row_positions
 from mpo_jax.geometry.view import View
@@ -14,7 +14,7 @@ _NO_WINDOW = (2.0, -2.0)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Sampling:
+class Pixels:
     """The arrays broadcast to the panorama's shape.
 
     Attributes:
@@ -31,9 +31,9 @@ class Sampling:
     in_view: np.ndarray
     window: tuple[float, float] = _NO_WINDOW
 
-    def pick(self, flat: np.ndarray, layout: Layout) -> np.ndarray:
+    def pick(self, flat: np.ndarray, grid: BeamGrid) -> np.ndarray:
         """The nearest cells of a flat own grid. Descriptors need measured values, not blends."""
-        height, width = len(layout.beams), layout.columns
+        height, width = len(grid.beams), grid.columns
         image = flat[: height * width].reshape(height, width)
         if self.window == _NO_WINDOW:
             return image
@@ -41,11 +41,11 @@ class Sampling:
         return image[rows, np.rint(self.column).astype(np.intp) % width]
 
 
-def plan_sampling(layout: Layout, view: View, mount: Mount) -> Sampling:
+def place_pixels(grid: BeamGrid, view: View, mount: Mount) -> Pixels:
     """Chooses the panorama's rows, and finds its pixels on the own grid."""
-    rows = _sensor_rows(layout, view, mount)
-    foreign = view.sensor is not None and layout.sensor != view.sensor
-    width = view.sensor.azimuths if view.sensor and foreign else layout.columns
+    rows = _sensor_rows(grid, view, mount)
+    foreign = view.sensor is not None and grid.sensor != view.sensor
+    width = view.sensor.azimuths if view.sensor and foreign else grid.columns
     height, width = view.shape or (len(rows), width)
     positions = _centres(len(rows), height)
     shared = view.elevations if view.shape else None
@@ -53,16 +53,16 @@ def plan_sampling(layout: Layout, view: View, mount: Mount) -> Sampling:
         elevations = np.linspace(*shared, height)
     else:
         elevations = np.interp(positions, np.arange(len(rows)), rows)
-    column = _centres(layout.columns, width)[None]
-    if not (shared or foreign or mount.turned) and _same_rows(rows, layout.beams):
+    column = _centres(grid.columns, width)[None]
+    if not (shared or foreign or mount.turned) and _same_rows(rows, grid.beams):
         if view.blend_holes:  # An ordinary image resize does not wrap.
-            column = column.clip(0, layout.columns - 1)
-        return Sampling(elevations, positions[:, None], column, np.ones((1, 1), bool))
+            column = column.clip(0, grid.columns - 1)
+        return Pixels(elevations, positions[:, None], column, np.ones((1, 1), bool))
     looks = elevations[:, None]
     if mount.turned:
         looks, turns = _in_sensor_frame(elevations, width, mount)
-        column = (turns * layout.columns - 0.5).astype(np.float32)
-    row = row_positions(looks, layout.beams)
+        column = (turns * grid.columns - 0.5).astype(np.float32)
+    row = row_positions(looks, grid.beams)
     # Rounding must not give a row that lies on a beam a sliver of the next beam's holes.
     row = np.where(np.abs(row - np.rint(row)) < 1e-3, np.rint(row), row)
     in_view = np.isfinite(row)
@@ -71,19 +71,17 @@ def plan_sampling(layout: Layout, view: View, mount: Mount) -> Sampling:
         float(np.sin(np.radians(top))) if top < 90 else 1.5,
         float(np.sin(np.radians(bottom))) if bottom > -90 else -1.5,
     )
-    return Sampling(
-        elevations, np.where(in_view, row, 0).astype(np.float32), column, in_view, window
-    )
+    return Pixels(elevations, np.where(in_view, row, 0).astype(np.float32), column, in_view, window)
 
 
-def _sensor_rows(layout: Layout, view: View, mount: Mount) -> np.ndarray:
+def _sensor_rows(grid: BeamGrid, view: View, mount: Mount) -> np.ndarray:
     """The degrees of the rows that the view's sensor has before any resizing."""
     if view.sensor is None:
-        return mount.upright(layout.beams)
+        return mount.upright(grid.beams)
     rows = np.array(view.sensor.elevations)
-    resizable = view.shape is None or same_span(rows, layout.beams)
-    if is_scanner(view.sensor) and layout.sensor == view.sensor and resizable:
-        return layout.beams
+    resizable = view.shape is None or same_span(rows, grid.beams)
+    if is_scanner(view.sensor) and grid.sensor == view.sensor and resizable:
+        return grid.beams
     return rows
 
 
