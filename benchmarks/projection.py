@@ -9,7 +9,6 @@ import numpy as np
 
 from benchmarks.numpy_projection import SHAPE, numpy_projection
 from benchmarks.timing import median_seconds, print_comparison
-from mpo_jax.geometry.fitness import check_sweep
 from mpo_jax.geometry.projection import to_panorama
 from mpo_jax.geometry.sensors import get_sensor
 from mpo_jax.geometry.view import make_view
@@ -29,7 +28,7 @@ def compare(name: str) -> None:
         "NumPy, depth and reflectance alone": functools.partial(numpy_projection, scan, sensor),
         "mpo-jax, sensor worked out": functools.partial(to_panorama, scan, auto),
         "mpo-jax, organized": functools.partial(to_panorama, organized, named),
-        "check_sweep": functools.partial(check_sweep, scan),
+        "mpo-jax, checked": functools.partial(to_panorama, scan, named, check=True),
     }
     print_comparison(f"{name}, {len(scan.xyz):,} points", median_seconds(work, 101))
 

@@ -9,9 +9,7 @@ from pathlib import Path
 
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import printable
-from mpo_jax.errors import InputError
-from mpo_jax.scans.files import is_result
-from mpo_jax.settings import convert
+from mpo_jax.conversion import convert
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -26,12 +24,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     shared.check_output(flags.output, (".png", ".npz"), flags.scan)
-    if (
-        flags.output.suffix.lower() == ".npz"
-        and flags.output.exists()
-        and not is_result(flags.output)
-    ):
-        raise InputError(f"{flags.output}: holds other arrays; choose another --output")
     shape, mount = convert("--shape", flags.shape, tuple[int, ...]), shared.mount(flags)
 
     from mpo_jax.data.picking import pick_scan

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mpo_jax.geometry.cloud import quantiles
+from mpo_jax.arrays import quantiles
 from mpo_jax.scans.intensity import scan_scale
 from mpo_jax.scans.scan import Scan
 

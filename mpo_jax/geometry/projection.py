@@ -58,8 +58,3 @@ def to_panorama(scan: Scan, view: View, check: bool = False) -> Panorama:
 def common_view(view: View, scans: Iterable[Scan]) -> View:
     """Fills in what all scans of a dataset must share, from a sample of them."""
     return beams.common_view(view, scans)
-
-
-def start_panorama(scan: Scan, view: View):  # type: ignore[no-untyped-def]
-    """Going away."""
-    return lambda: to_panorama(scan, view)

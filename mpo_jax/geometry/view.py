@@ -134,10 +134,3 @@ def _retyped(value: Any, sequence: type) -> Any:
     if isinstance(value, Mapping):
         return {key: _retyped(item, sequence) for key, item in value.items()}
     return sequence(value) if isinstance(value, list | tuple) else value
-
-
-def common_view(view: View, scans: Any) -> View:
-    """Moving to `projection`."""
-    from mpo_jax.geometry.projection import common_view
-
-    return common_view(view, scans)

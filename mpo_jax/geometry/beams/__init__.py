@@ -8,5 +8,3 @@
   raster  fills the grid and reads the pixels, in JAX
   checks  refuses a cloud whose points did not land on the beams and fill them
 """
-
-from mpo_jax.geometry.sensors import row_positions  # noqa: F401

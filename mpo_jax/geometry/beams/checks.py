@@ -127,11 +127,14 @@ def _unfilled(probes: np.ndarray, grid: BeamGrid, share_landed: float) -> str | 
 
 def _off_beams(level: Cloud, grid: BeamGrid) -> str | None:
     """Why the points miss the beams; None if they show beams that motion may have blurred."""
-    if cause := _other_axes(level):
-        return cause
+    bottom, steep, top = quantiles(level.elevations(), 0.02, 0.1, 0.98)
+    if bottom < -50 and top > 50 and (turn := _sharper_turn(level, "90,0,0", "0,90,0")):
+        other = turn.replace("90", "-90")
+        return f"lies on its side, with z not up; give --mount={turn} or --mount={other}"
+    if _sharper_turn(level, "180,0,0"):
+        return "is upside down, by its beams; give --mount=180,0,0"
     if not grid.on_beams and _is_noise(level):
         return "shows neither beams nor surfaces, like random noise; check the file and its format"
-    bottom, steep, top = quantiles(level.elevations(), 0.02, 0.1, 0.98)
     if top < -5 or bottom > 10:
         return f"{_NOT_CENTRED}: they all lie above or below their origin; {_AS_RECORDED}"
     (x,), (y,), (middle,) = (quantiles(axis, 0.5) for axis in (level.x, level.y, level.flat))
@@ -151,19 +154,14 @@ def _wrong_way_up(level: Cloud, turned: bool) -> str | None:
     return None
 
 
-def _other_axes(level: Cloud) -> str | None:
-    """The flags to try if beams show far better once the cloud is turned."""
-    scores = {
-        turn: sharpest_lift(Cloud(*make_mount(turn).level(level.xyz()).T).farther_half())[1]
-        for turn in ("0,0,0", "180,0,0", "90,0,0", "0,90,0")
-    }
-    best = max(scores, key=scores.__getitem__)
-    if scores[best] < 1.5 * max(scores["0,0,0"], 1.2):
-        return None
-    if best == "180,0,0":
-        return f"is upside down; give --mount={best}"
-    other = best.replace("90", "-90")
-    return f"lies on its side, with z not up; give --mount={best} or --mount={other}"
+def _sharper_turn(level: Cloud, *turns: str) -> str | None:
+    """The orientation under which beams show far better than they do now, if there is one."""
+
+    def sharpness(turn: str) -> float:
+        return sharpest_lift(Cloud(*make_mount(turn).level(level.xyz()).T).farther_half())[1]
+
+    best = max(turns, key=sharpness)
+    return best if sharpness(best) > 1.5 * max(sharpness("0,0,0"), 1.2) else None
 
 
 def _is_noise(level: Cloud) -> bool:

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mpo_jax.arrays import SMALL_LOOPS  # noqa: F401

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mpo_jax.geometry.beams.survey import infer_sensor  # noqa: F401
