@@ -197,7 +197,7 @@ def _is_sidecar(path: Path) -> bool:
 
 def is_result(path: Path) -> bool:
     """Whether `project` or `explain` wrote this .npz file, which then is no scan."""
-    if path.suffix.lower() != ".npz" or not path.is_file():
+    if not path.name.lower().endswith(".npz") or not path.is_file():
         return False
     try:
         with zipfile.ZipFile(path) as archive:

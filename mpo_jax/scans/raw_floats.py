@@ -9,6 +9,8 @@ _WIDTHS = range(3, 9)
 _RUN = 840  # Values that hold a whole number of points of every width.
 _PERIODS = (2, 3, 4, 5)
 _SECTORS = 12
+# Bounds on `_unlikeness`, with doubt between them. Real clouds reach 0.12.
+_ALIKE, _UNLIKE = 0.2, 0.35
 
 
 def find_points(data: bytes) -> np.ndarray | None:
@@ -32,17 +34,17 @@ def find_points(data: bytes) -> np.ndarray | None:
 def _width(values: np.ndarray) -> int | None:
     if len(values) < _RUN:
         return None
-    contrast = _contrasts(_runs(values, _RUN, 12))
+    contrast = _contrasts(_runs(values, _RUN, 8))
     doubtful: list[int] = []
     for width in _WIDTHS:
         if contrast[width] < max(10 * width, max(contrast.values()) / 10):
             continue
-        rows = _runs(values, 60 * width, 24).reshape(-1, width)
+        rows = _runs(values, 60 * width, 16).reshape(-1, width)
         unlike = _unlikeness(rows[:, :3].T.astype(np.float64, order="C"))
-        if unlike < 0.15:
+        if unlike < _ALIKE:
             # At a multiple of the true width every row is a point too, but points are left out.
             return None if any(width % smaller == 0 for smaller in doubtful) else width
-        if unlike < 0.35:
+        if unlike < _UNLIKE:
             doubtful.append(width)
     return None
 
@@ -80,7 +82,8 @@ def _unlikeness(xyz: np.ndarray) -> float:
     if len(index) < 60 or np.mean(_is_wild(xyz).any(axis=0) | is_normal | is_padding) > 0.15:
         return 1.0
     azimuth = np.arctan2(xyz[1], xyz[0])
-    if np.mean(np.abs(np.diff(azimuth)) < 0.2) > 0.9:
+    # In a camera's frame, y is the vertical.
+    if _is_in_order(azimuth) or _is_in_order(np.arctan2(xyz[2], xyz[0])):
         return 0.0
     sector = (azimuth * (_SECTORS / 2 / np.pi) + _SECTORS).astype(int) % _SECTORS
     counts = np.bincount(index % 60 * _SECTORS + sector, minlength=60 * _SECTORS)
@@ -91,6 +94,12 @@ def _unlikeness(xyz: np.ndarray) -> float:
         apart = np.abs(groups / sizes - groups[0] / sizes[0]).sum(axis=1).max() / 2
         worst = max(worst, apart - 2 / np.sqrt(sizes.min()))  # Less what chance gives.
     return worst
+
+
+def _is_in_order(azimuth: np.ndarray) -> bool:
+    """Whether the angles go round in small steps."""
+    small_steps = np.count_nonzero(np.abs(np.diff(azimuth)) < 0.2)
+    return bool(small_steps > 0.9 * len(azimuth) and azimuth.std() > 1)
 
 
 def _is_wild(values: np.ndarray) -> np.ndarray:
@@ -109,7 +118,7 @@ def _has_intensity(points: np.ndarray) -> bool:
     """Whether there is a fourth float that is not padding, packed bytes, a normal or a colour."""
     if points.shape[1] < 4:
         return False
-    sample = points[:: len(points) // 512 | 1]
+    sample = points[:: len(points) // 256 | 1]
     fields = sample[np.abs(sample[:, 0]) > 0, 3:6]
     if fields.shape[1] == 3:
         is_colour = (fields == fields.round().clip(0, 255)).all() and fields.any(axis=0).all()

@@ -1,6 +1,7 @@
 """Rows of numbers separated by blanks, as in PTX, ASCII PCD and ASCII PLY."""
 
 import functools
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import IO
 
@@ -100,6 +101,12 @@ def parse_rows(block: bytes, widths: Collection[int], keep: Sequence[int]) -> li
     return _parse_loosely(block, widths, keep)
 
 
+def plain_row(text: str) -> str:
+    """Blank-separated text without quotes, and with a blank for each comma that is not decimal."""
+    text = text.replace('"', "")
+    return re.sub(r",(?!\d)", " ", text) if "," in text else text
+
+
 def _floats(column: pa.ChunkedArray) -> np.ndarray:
     # `to_numpy` would import pandas where it is installed, which takes longer than most scans.
     return np.from_dlpack(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
@@ -109,7 +116,7 @@ def _parse_loosely(block: bytes, widths: Collection[int], keep: Sequence[int]) -
     """As `parse_rows`, with any blanks, mixed widths, quotes and decimal commas."""
     import pyarrow.compute as pc
 
-    text = block.rstrip(b"\0\x1a").decode(errors="replace").replace(",", ".").replace('"', "")
+    text = plain_row(block.rstrip(b"\0\x1a").decode(errors="replace")).replace(",", ".")
     lines = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([text]), "\n").flatten())
     lines = lines.filter(pc.not_equal(lines, ""))
     words = pc.ascii_split_whitespace(lines)

@@ -9,6 +9,7 @@ import numpy as np
 from mpo_jax.errors import InputError
 from mpo_jax.scans.options import unit_named
 from mpo_jax.scans.points import plain_name, point_fields
+from mpo_jax.scans.rows import plain_row
 
 COMMENT = r'[ \t"]*(#(?!N/A)|//)'
 # A comma comes late since it may be the decimal point. None stands for runs of blanks.
@@ -16,7 +17,8 @@ _DELIMITERS = (";", "|", "\t", ",", None)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _UNIT = re.compile(r"[\[(] *(?:in +)?(.+?) *[\])]")
 _UNIT_SUFFIX = re.compile(r"^(\W*[xyz])[ _/]+(?:in +)?([a-z]+)$", re.IGNORECASE)
-_UNIT_TITLE = re.compile(
+_UNIT_LINE = re.compile(r"^\W*units *[:=] *(\w+)", re.IGNORECASE | re.MULTILINE)
+_UNIT_MENTION = re.compile(
     r"\b(?:units?\W+(?:are +|in +)*|coordinates in +)((?:us |survey )*\w+)", re.IGNORECASE
 )
 _ADD_HEADER = "put a header line above the points that names the columns, such as x,y,z,intensity"
@@ -90,23 +92,33 @@ def _unit(column: int, names: list[str], above: list[list[str]], titles: list[st
     if names and (named := _UNIT.search(names[column])):
         return named[1]
     for cells in above if names else []:
-        if len(cells) >= 3 and any(map(unit_named, cells)) and any(cells[column : column + 1]):
-            return cells[column]
-    return next(filter(unit_named, _UNIT_TITLE.findall("".join(titles))), "m")
+        cell = "".join(cells[column : column + 1])
+        if cell and (unit_named(cell) or cells.count(cell) >= 3):
+            return cell
+    title = "".join(titles)
+    mentioned = filter(unit_named, _UNIT_MENTION.findall(title))
+    return next(mentioned, None) or next(iter(_UNIT_LINE.findall(title)), "m")
 
 
 def _filled(points: list[list[str]]) -> int:
-    return max(i for cells in points for i, cell in enumerate(cells) if cell) + 1
+    return max(i for i, column in enumerate(zip(*points, strict=True), 1) if any(column))
 
 
 def _cells(line: str, delimiter: str | None) -> list[str]:
     if delimiter is None:
-        return line.replace('"', "").split()
+        return plain_row(line).split()
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])]
 
 
 def _numbers(cells: list[str]) -> int:
     return sum(_NUMBER.fullmatch(cell) is not None for cell in cells)
+
+
+def _value(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return np.nan
 
 
 def _names(line: str) -> list[str]:
@@ -152,14 +164,12 @@ def _named_columns(names: list[str], points: list[list[str]]) -> list[int]:
 
 def _unnamed_columns(points: list[list[str]], delimiter: str | None, is_pts: bool) -> list[int]:
     """x, y and z come first; intensity is taken only where it cannot be a colour or a normal."""
-    values = np.array(
-        [[float(c.replace(",", ".")) if _numbers([c]) else np.nan for c in row] for row in points]
-    )
+    values = np.array([[_value(cell) for cell in row] for row in points])
     width = _filled(points)
     whole = (values == np.round(values)).all(axis=0)
     if width < 3 or (delimiter == "," and width >= 6 and whole[:6].all()):
         raise InputError(f"cannot tell x, y and z in the row {points[0]!r:.100}; {_ADD_HEADER}")
-    if width > 3 and len(values) > 10 and whole[0] and (np.diff(values[:, 0]) == 1).all():
+    if width > 3 and len(values) > 10 and whole[0] and (np.diff(values[:, 0]) > 0).all():
         raise InputError(f"the first column counts the rows, so it is not x; {_ADD_HEADER}")
     colour = whole & ((values >= 0) & (values <= 255)).all(axis=0)
     if width in (4, 5) or (width == 7 and (is_pts or (colour[4:7].all() and not colour[3]))):

@@ -11,8 +11,8 @@ import numpy as np
 from mpo_jax.errors import InputError
 from mpo_jax.scans.scan import Scan
 
-_NEGLIGIBLE = 0.05  # Metres.
-_CARRIER = 1.5
+# Metres: a shift that changes nothing, the reach of a carrier, and more than a mount's offset.
+_NEGLIGIBLE, _CARRIER, _APART = 0.05, 1.5, 5.0
 _SAMPLE = 8192
 _BIN = np.radians(0.05)
 
@@ -26,8 +26,8 @@ def in_sensor_frame(scan: Scan, viewpoint: np.ndarray, scans_in: str | None) -> 
       scans_in: The frame of the points: "sensor", "world", or None if the points must show it.
     """
     position, rotation = viewpoint[:3], viewpoint[3:]
-    at_origin = np.linalg.norm(position) < _NEGLIGIBLE
-    if scans_in == "sensor" or (at_origin and scans_in is None) or not len(scan.xyz):
+    offset = float(np.linalg.norm(position))
+    if scans_in == "sensor" or (offset < _NEGLIGIBLE and scans_in is None) or not len(scan.xyz):
         return scan
     if not (np.isfinite(viewpoint).all() and rotation.any()):
         raise InputError(f"VIEWPOINT {viewpoint.tolist()} is not a position and a rotation")
@@ -35,7 +35,7 @@ def in_sensor_frame(scan: Scan, viewpoint: np.ndarray, scans_in: str | None) -> 
     returns = (scan.xyz != position.astype(np.float32)).any(axis=1)
     stored = scan.xyz[returns]
     moved = _rotate_back(stored - position, rotation).astype(np.float32)
-    if scans_in is None and len(stored) and not _is_registered(stored, moved):
+    if scans_in is None and len(stored) and not _is_registered(stored, moved, offset):
         return scan
     return dataclasses.replace(
         scan,
@@ -51,7 +51,7 @@ def _rotate_back(xyz: np.ndarray, quaternion: np.ndarray) -> np.ndarray:
     return xyz @ (np.eye(3) + 2 * (np.cross(axis, twist) - w * twist))
 
 
-def _is_registered(stored: np.ndarray, moved: np.ndarray) -> bool:
+def _is_registered(stored: np.ndarray, moved: np.ndarray, offset: float) -> bool:
     """Whether the sensor is at the origin of `moved`, rather than at that of `stored`.
 
     Returns crowd round their sensor, which settles it for places far apart. For nearer ones, the
@@ -65,7 +65,9 @@ def _is_registered(stored: np.ndarray, moved: np.ndarray) -> bool:
     if clear.any():
         nearness = 1 / np.median(ranges[:, clear], axis=1)
         sharpness = [_sharpness(xyz) for xyz in clouds[:, clear]]
-        strongest_first = (nearness, 2.5), (sharpness, 1.3), (nearness, 1.5)
+        strongest_first = [(nearness, 2.5), (sharpness, 1.3)]
+        if offset > _APART:
+            strongest_first.append((nearness, 1.5))
         for (as_stored, as_moved), margin in strongest_first:
             if not 1 / margin < as_moved / as_stored < margin:
                 return bool(as_moved > as_stored)

@@ -29,6 +29,7 @@ SAVED = {
     "some trailing tabs": lambda body: body.replace(",", "\t").replace("5\n", "5\t\n"),
     "most trailing tabs": lambda body: re.sub("(?<!5)\n", "\t\n", body.replace(",", "\t")),
     "extra column": lambda body: body.replace("\n", ",tree\n").replace(",", " "),
+    "extra column, comma": lambda body: body.replace(",", " ").replace("\n", ",checked\n"),
     "scalar field": lambda body: "//X,Y,Z,Scalar field\n" + body,
     "ouster-cli": lambda body: (
         "# frame num: 0\n# ROW, SIGNAL (photons), X1 (m), Y1 (m), Z1 (m), REFLECTIVITY (%)\n"
@@ -67,9 +68,10 @@ def test_units_become_metres(write, points, as_text, assert_holds, header, metre
 
 
 def test_an_unknown_unit_is_left_to_the_user(write, points, as_text, assert_holds, assert_refused):
-    path = write("a.csv", "x (Zoll),y (Zoll),z (Zoll),i\n" + as_text(points, ","))
-    assert_refused(path, "'Zoll'.*--units")
-    assert_holds(read_scan(path, units="in"), points * [0.0254, 0.0254, 0.0254, 1], atol=1e-5)
+    for header in ("x (Zoll),y (Zoll),z (Zoll),i", "x,y,z,i\nZoll,Zoll,Zoll,", "# Units: Zoll"):
+        path = write("a.csv", f"{header}\n{as_text(points, ',')}")
+        assert_refused(path, "'Zoll'.*--units")
+        assert_holds(read_scan(path, units="in"), points * [0.0254, 0.0254, 0.0254, 1], atol=1e-5)
 
 
 def test_open3d_suffixes(write, points, as_text, assert_holds):
@@ -103,7 +105,7 @@ def test_what_could_be_misread_is_refused(write, points, as_text, assert_refused
         ("range,azimuth,elevation,intensity\n" + body, "does not name x, y and z"),
         ("x,y,z\n" + body, "names 3 columns"),
         ("1,5,2,5,3,5\n" * 5, "cannot tell"),
-        (as_text(np.insert(points, 0, np.arange(600), axis=1), ","), "counts the rows"),
+        (as_text(np.insert(points, 0, np.arange(600) * 3, axis=1), ","), "counts the rows"),
         ("601\n" + body, "announces 601"),
         (body + "1,2\n", "Expected 4 columns"),
         (body + "Total,2,3,4\n", "'Total'"),
