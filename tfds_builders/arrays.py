@@ -28,7 +28,6 @@ _SHORTEST_STRETCH, _MOST_STRETCHES = 128, 64
 def read_dataset(
     builder: ScanBuilder,
     channels: Sequence[str] = ("depth",),
-    bins: int | None = None,
     progress: Progress = SILENT,
 ) -> Dataset:
     """Every example, split by split: the builder's histograms, or else images of these channels."""

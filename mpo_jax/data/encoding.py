@@ -13,6 +13,7 @@ from mpo_jax.data.examples import Histogram, histogram_example, panorama_example
 from mpo_jax.data.settings import LOCATION, DataSettings
 from mpo_jax.data.source import Job, Source
 from mpo_jax.errors import InputError
+from mpo_jax.geometry.beams.checks import check_units_and_turn
 from mpo_jax.geometry.errors import UnfitScan
 from mpo_jax.geometry.projection import common_view, to_panorama
 from mpo_jax.geometry.view import View
@@ -125,6 +126,8 @@ class Encoder:
         if self.settings.dataset == "mpo_sim":
             # With data.rays, simulated scans have fewer beams than the sensor that they stand for.
             view = dataclasses.replace(view, adapt=True)
+        elif self.settings.dataset != "scan_folder" and not self.settings.check:
+            check_units_and_turn(scan)  # MPO's own scans must not depend on the finer checks.
         pano = to_panorama(scan, view, check=self.settings.check)
         if not pano.mask.any():
             raise UnfitScan(f"{scan.source}: has no return within the field of view and the range")

@@ -1,9 +1,5 @@
-"""No port can be reached: workers are in this process, or on a network of their own."""
+"""No port is opened: the workers are threads of this process."""
 
-import os
-import shlex
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -28,46 +24,33 @@ def assert_equal(one, other):
 
 def test_two_workers_give_the_serial_result(raw, tmp_path, monkeypatch):
     (serial := MpoSparse(path=raw, data_dir=tmp_path / "serial")).download_and_prepare()
-    workers, both, write_one = set(), threading.Barrier(2), ShardWriter.write_one
+    workers, both, write = set(), threading.Barrier(2), ShardWriter._write
 
     def meeting(*arguments):
         if threading.get_ident() not in workers:
             workers.add(threading.get_ident())
-            both.wait(60)
-        return write_one(*arguments)
+            both.wait(20)
+        return write(*arguments)
 
-    monkeypatch.setattr(ShardWriter, "write_one", meeting)
+    monkeypatch.setattr(ShardWriter, "_write", meeting)
     command = ["prepare", "--config=sparse", f"--config.data.path={raw}"]
     assert run([*command, "--beam=--direct_num_workers=2"]) == 0
     assert len(workers) == 2
     assert_equal(MpoSparse(path=raw), serial)
 
 
-def test_two_worker_processes_give_the_serial_result(raw, tmp_path):
-    private = "unshare --map-root-user --net sh -c 'ip link set lo up && exec \"$@\"' sh"
-    if subprocess.run(f"{private} true", shell=True, capture_output=True).returncode:
-        pytest.skip("no private network, and the runner listens on every interface")
-    (serial := MpoSparse(path=raw, data_dir=tmp_path / "serial")).download_and_prepare()
-    # Each worker notes its process number as it writes a set.
-    (tmp_path / "sitecustomize.py").write_text(
-        "import os, sys\n"
-        "def note(event, given):\n"
-        "    if event == 'os.rename' and str(given[1]).endswith('.receipt'):\n"
-        "        os.write(1, b'worker %d\\n' % os.getpid())\n"
-        "sys.addaudithook(note)\n"
-    )
-    command = ["main.py", "prepare", "--config=sparse", f"--config.data.path={raw}"]
-    beam = "--beam=--direct_num_workers=2 --direct_running_mode=multi_processing"
-    done = subprocess.run(
-        [*shlex.split(private), sys.executable, *command, beam],
-        cwd=Path(__file__).parents[2],
-        env=os.environ | {"PYTHONPATH": str(tmp_path)},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    assert len({line for line in done.stdout.splitlines() if line.startswith("worker ")}) == 2
-    assert_equal(MpoSparse(path=raw), serial)
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--direct_running_mode=multi_processing",
+        "--direct_running_mode=multi_threading",
+        "--runner=PrismRunner",
+    ],
+)
+def test_a_local_mode_that_would_open_a_port_is_refused(raw, capsys, monkeypatch, option):
+    monkeypatch.setattr("apache_beam.Pipeline", None)
+    assert run(["prepare", "--config=sparse", f"--config.data.path={raw}", f"--beam={option}"]) == 2
+    assert "listens on every network interface" in capsys.readouterr().err
 
 
 def test_a_failed_worker_gets_one_line(raw, capsys, monkeypatch):

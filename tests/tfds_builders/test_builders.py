@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 
-from mpo_jax.data.examples import Histogram
+from mpo_jax.data.examples import Histogram, example_panorama
 from mpo_jax.data.sets import make_fold
 from mpo_jax.errors import InputError
-from tfds_builders import MpoSim, MpoSparse, ScanFolder, fold_splits
+from tfds_builders import BUILDERS, MpoSim, MpoSparse, ScanFolder, fold_splits
 from tfds_builders.arrays import read_dataset
 
 # Split by split, and in each by category.
@@ -169,3 +169,67 @@ def test_real_scans_of_several_sensors_share_one_grid(real_scans):
     assert data.about.categories == ("forest", "residential", "urban")
     assert data.inputs.shape == (len(list(real_scans.glob("places/*/*/*"))), 32, 384, 1)
     assert ((data.inputs > 0).mean(axis=(1, 2, 3)) > 0.2).all() and (data.inputs == -1).any()
+
+
+def test_an_example_gives_its_panorama(raw, write_room):
+    write_room(raw / "Data/class1_set001_scan00000.npy", 5, intensity=None)
+    first, second = map(example_panorama, prepared(MpoSparse(path=raw)).as_data_source("set01"))
+    np.testing.assert_allclose([first.depth[3, 3], first.reflectance[3, 3]], [0.11, 0.2], 1e-5)
+    assert second.reflectance is None and second.mask.all()
+    with pytest.raises(InputError, match="holds a descriptor's histogram"):
+        example_panorama({"counts": [1]})
+
+
+def test_a_short_dataset_is_never_taken_for_the_whole(raw, metres):
+    builder = MpoSparse(path=raw)
+    builder.download_and_prepare(
+        download_config=tfds.download.DownloadConfig(max_examples_per_split=3)
+    )
+    assert metres(builder.as_data_source("all")) == [11, 61, 21, 22, 71, 31, 32, 33, 41, 42, 43]
+    assert not MpoSparse(path=raw).is_prepared()
+
+
+@pytest.mark.parametrize("name", BUILDERS)
+def test_tfds_build_finds_each_builder_by_its_folder(name):
+    module = f"tfds_builders.{name}.{name}_dataset_builder"
+    assert tfds.core.community.builder_cls_from_module(module) is BUILDERS[name]
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".npz"])
+def test_a_copy_of_a_scan_in_another_set_is_refused(raw, suffix):
+    points = np.load(raw / "Data/class0_set002_scan00001.npy")
+    (np.save if suffix == ".npy" else np.savez)(raw / f"Data/class0_set004_scan9{suffix}", points)
+    with pytest.raises(InputError, match=r"set004_scan9.*is a copy of .*set002_scan00001"):
+        prepared(MpoSparse(path=raw))
+    assert not MpoSparse(path=raw).is_prepared()
+
+
+def test_one_intensity_scale_is_settled_and_stored(tmp_path, write_room):
+    for number, intensity in enumerate((512, 512, 512, 128)):  # Alone, the last looks like bytes.
+        write_room(tmp_path / f"raw/Coast/set{number}/a.npy", 5 + number, intensity)
+    data = read_dataset(prepared(MpoSparse(path=tmp_path / "raw")), ("reflectance",))
+    assert data.about.view["intensity_scale"] == 1024
+    np.testing.assert_allclose(data.inputs[:, 5, 5, 0], [0.5, 0.5, 0.5, 0.125], 1e-5)
+
+
+@pytest.mark.parametrize(("fault", "cause"), [("unit", "millimetres"), ("half", "full turn")])
+def test_mpo_refuses_millimetres_and_half_scans(raw, fault, cause):
+    file = raw / "Data/class1_set003_scan00001.npy"
+    points = np.load(file)
+    np.save(file, points * [1000, 1000, 1000, 1] if fault == "unit" else points[points[..., 1] > 0])
+    with pytest.raises(InputError, match=f"set003_scan00001.*{cause}"):
+        prepared(MpoSparse(path=raw))
+
+
+def test_what_was_passed_over_is_told_also_when_the_dataset_is_reused(raw, capfd):
+    (raw / "Data/scan.obj").touch()
+    for _ in range(2):
+        prepared(MpoSparse(path=raw))
+        assert "Passed over: unknown suffix: 1" in capfd.readouterr().err
+
+
+def test_like_never_overrides_the_users_counts():
+    assert len(MpoSim(config="dense", like="mpo_dense").source.sets) == 42
+    for key in ("sets", "scans_per_set"):
+        with pytest.raises(InputError, match=f"decides data.{key}"):
+            MpoSim(config="lms151", **{key: 3})

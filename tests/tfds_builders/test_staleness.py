@@ -1,22 +1,28 @@
 """Changes, interruptions and missing files never give a wrong or partial dataset."""
 
+import dataclasses
+import os
 import resource
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 
 from mpo_jax.categories import MPO_FOLDERS
 from mpo_jax.data import file_source
+from mpo_jax.data.examples import Histogram
+from mpo_jax.data.settings import DataSettings
 from mpo_jax.errors import InputError
 from mpo_jax.progress import Progress
 from tfds_builders import MpoSparse
 from tfds_builders.arrays import read_dataset
 
 FIRST = "Data/class0_set001_scan00000.npy"
+LTP = Histogram("ltp_ni", ("depth", "reflectance"))
 
 
 @pytest.fixture
@@ -184,3 +190,52 @@ def test_a_lost_description_is_one_line(raw):
     (Path(builder.data_dir) / "dataset_info.json").unlink()
     with pytest.raises(InputError, match="damaged"):
         read_dataset(MpoSparse(config=builder.builder_config_name))
+
+
+@pytest.mark.parametrize("change", ["chmod", "link", "move", "copy"])
+def test_files_that_hold_the_same_scans_keep_their_dataset(raw, monkeypatch, change):
+    (first := MpoSparse(path=raw)).download_and_prepare()
+    if change == "chmod":
+        (raw / FIRST).chmod(0o400)
+    elif change == "link":
+        (raw.parent / "backup.npy").hardlink_to(raw / FIRST)
+    else:
+        raw = (shutil.move if change == "move" else shutil.copytree)(raw, raw.with_name("new"))
+    assert MpoSparse(path=raw).dataset_name == first.dataset_name
+    monkeypatch.setattr(file_source, "read_scans", None)  # They are compared only once.
+    assert MpoSparse(path=raw).dataset_name == first.dataset_name
+
+
+@pytest.mark.parametrize("column", [0, 3])
+def test_one_changed_number_gives_a_new_dataset_whatever_the_files_dates(raw, column):
+    (first := MpoSparse(path=raw)).download_and_prepare()
+    before, points = (raw / FIRST).stat(), np.load(raw / FIRST)
+    points[17, 30, column] += 0.01
+    np.save(raw / FIRST, points)
+    os.utime(raw / FIRST, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert not MpoSparse(path=raw, earlier=first.about).is_prepared()
+
+
+def test_a_runs_deleted_dataset_gets_its_name_back_from_moved_files(raw, data_dir):
+    (first := MpoSparse(path=raw)).download_and_prepare()
+    earlier = first.about
+    shutil.rmtree(data_dir)
+    again = MpoSparse(path=raw.rename(raw.with_name("moved")), earlier=earlier)
+    again.download_and_prepare()
+    assert (again.about.name, again.about.content) == (earlier.name, earlier.content)
+
+
+def test_only_a_resumed_run_gets_the_dataset_of_an_earlier_preprocessing(
+    raw, write_room, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        view = DataSettings.view
+        patch.setattr(DataSettings, "view", lambda s: dataclasses.replace(view(s), revision=1))
+        (old := MpoSparse(path=raw)).download_and_prepare()
+        (MpoSparse(path=raw, histogram=LTP)).download_and_prepare()
+    assert not MpoSparse(path=raw).is_prepared()
+    assert MpoSparse(path=raw, earlier=old.about).dataset_name == old.dataset_name
+    write_room(raw / FIRST, 9)
+    assert not MpoSparse(path=raw, earlier=old.about).is_prepared()
+    shutil.rmtree(raw)
+    assert MpoSparse().is_prepared() and not MpoSparse(histogram=LTP).is_prepared()
