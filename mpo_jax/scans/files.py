@@ -191,8 +191,11 @@ def _is_sidecar(path: Path) -> bool:
         xyz = next(reader.read(path, ReadOptions(units="m"))).xyz
     except (ValueError, OSError, csv.Error):
         return True
-    # A track of poses reads as points too, but unlike a cloud it never jumps.
-    return len(xyz) < 200 or abs(xyz[1:] - xyz[:-1]).max() < 0.1 * (xyz.max(0) - xyz.min(0)).max()
+    if len(xyz) < 200 or (xyz[0, 0] >= 0 and (xyz[1:, 0] >= xyz[:-1, 0]).all()):
+        return True  # Few rows, or a first column of times.
+    # Poses read as points too. But a rotation stays within -1..1, and a track never jumps.
+    extent = (xyz.max(axis=0) - xyz.min(axis=0)).max()
+    return extent < 2.1 or abs(xyz[1:] - xyz[:-1]).max() < 0.1 * extent
 
 
 def is_result(path: Path) -> bool:

@@ -51,7 +51,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
     columns = np.concatenate([np.empty((4, 0), np.float32), *blocks], axis=1)
     limits.check_holds(count, columns.shape[1], "points")
     if options.units is None:
-        columns[:3] *= np.float32(_metres_per_unit(reader.header.vlrs))[:, None]
+        columns[:3] *= np.array(_metres_per_unit(reader.header.vlrs), np.float32)[:, None]
     yield scan_from_columns(list(columns), str(path))
 
 

@@ -48,6 +48,13 @@ def test_what_is_passed_over_is_listed_with_its_reason(tmp_path, write, points, 
     )
 
 
+def test_pose_files_are_sidecars(tmp_path, write, as_text):
+    jitter = np.random.default_rng(0).normal(size=(600, 12)) / 1000
+    write("poses.txt", as_text(np.eye(3, 4).ravel() + jitter))
+    write("tum_poses.txt", "".join(f"{1.7e9 + i / 2} {i} 0 0 0 0 0 1\n" for i in range(600)))
+    assert list(search_folder(tmp_path).passed_over.values()) == ["sidecar"] * 2
+
+
 def test_a_bag_without_its_metadata_is_one_recording(tmp_path, write):
     apart = ["apart/a_0.db3", "apart/b_0.db3", "lone/a.mcap", "lone/b.bag.active"]
     for name in [*apart, "crashed/a_0.db3.zstd", "crashed/a_1.db3"]:
