@@ -1,5 +1,7 @@
 import dataclasses
+import itertools
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +9,6 @@ import pytest
 
 import mpo_jax
 from mpo_jax.cli.main import run
-from mpo_jax.evaluation.overlap import fingerprints
 from mpo_jax.inference.model import Model
 
 
@@ -75,14 +76,24 @@ def test_unknown_is_an_error_of_its_own_and_never_a_confident_one(labelled, mode
     assert [text.get_text() for text in axes.texts] == ["0", "33", "67", "0", "50", "50"]
 
 
-def test_training_scans_are_recognized_by_content(labelled, model, scans):
-    learnt = fingerprints(model.project(scans["u"]).depth[None])
-    result = mpo_jax.evaluate(
-        dataclasses.replace(model, learnt=learnt), labelled({"forest": "f", "urban": "uu"})
-    )
-    assert result.caveats() == [
-        "The model learnt from 2 of these 3 scans, so the figures flatter it."
-    ]
+def test_a_model_knows_its_training_scans_and_reads_its_dataset(sweep, tmp_path, monkeypatch):
+    import tensorflow_datasets as tfds
+
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
+    for category, site in itertools.product(("forest", "urban"), range(3)):
+        (folder := tmp_path / "scans" / category / f"{category}{site}").mkdir(parents=True)
+        np.save(folder / "0.npy", sweep(category, site=site))
+    config = mpo_jax.get_config("folder", {"data.path": tmp_path / "scans", "model.name": "lbp"})
+    (fold,) = mpo_jax.train(config, tmp_path / "run")["folds"]
+    model = mpo_jax.load(tmp_path / "run")
+
+    (dataset,) = tmp_path.glob("tfds/*/*/*/features.json")
+    example = tfds.builder_from_directory(dataset.parent).as_data_source("all")[5]
+    np.testing.assert_allclose(model.embed(example), model.embed(example["source"].decode()))
+
+    result = mpo_jax.evaluate(model, shutil.copytree(tmp_path / "scans", tmp_path / "copy"))
+    assert result["learnt_scans"] == fold["train_scans"] == 4
+    assert "learnt from 4 of these 6 scans" in result.caveats()[0]
 
 
 def test_a_manifest_labels_stretches_of_a_recording(model, scans, write_bag, tmp_path):
