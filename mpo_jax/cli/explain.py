@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING
 
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import Console, table
+from mpo_jax.cli.reading import read_options
+from mpo_jax.conversion import convert
 from mpo_jax.data.sets import FINAL, FoldId, parse_fold
 from mpo_jax.errors import InputError, check_at_least, check_choice
-from mpo_jax.settings import convert
 
 if TYPE_CHECKING:
     from mpo_jax.inference.model import Model
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from mpo_jax.runs.folder import Run
 
 _DEFAULT_COUNT = 8
-_FOR_FILES = ("index", "topic", "mount", "height", "body")
+_FOR_FILES = ("index", "mount", "height", "body")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -102,6 +103,7 @@ def _check(flags: argparse.Namespace) -> None:
     if flags.paths and flags.figures is not None:
         raise InputError("--figures is for a fold's test scans; each scan file gets its figure")
     given = [name for name in _FOR_FILES if getattr(flags, name) is not None]
+    given += read_options(flags).keywords()
     if flags.sensor != "auto":
         given.append("sensor")
     if given and not flags.paths:
@@ -168,7 +170,7 @@ def _fit_subjects(
     """The files' scans that can be explained. The others are added to `refusals`."""
     from mpo_jax.jobs.explain_subjects import file_subjects
 
-    options = {"index": flags.index, "topic": flags.topic, "check": not flags.no_check}
+    options = {"index": flags.index, "check": not flags.no_check, **read_options(flags).keywords()}
     for path in paths:
         for subject in file_subjects(model, path, flags.category, **options):
             if isinstance(subject, InputError):

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import printable
-from mpo_jax.errors import InputError
-from mpo_jax.storage import check_replaceable
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -24,9 +22,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     shared.check_output(flags.output, (".onnx",))
     if flags.test_vectors:
-        if flags.test_vectors.suffix.lower() != ".npz":
-            raise InputError(f"{flags.test_vectors}: --test_vectors must end in .npz")
-        check_replaceable(flags.test_vectors)
+        shared.check_output(flags.test_vectors, (".npz",), flag="--test_vectors")
     model = shared.model(flags)
 
     from mpo_jax.inference.export import export_onnx

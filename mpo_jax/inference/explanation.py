@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from mpo_jax.data.examples import network_input
 from mpo_jax.errors import check_choice
 from mpo_jax.explain.budget import quick_patch
 from mpo_jax.explain.figure import Heading, scan_figure
@@ -55,7 +54,7 @@ def explain(
     predicted = names[int(net.probabilities(pano, source).argmax())]
     category = predicted if category is None else category
     check_choice("category", category, names)
-    image, label = network_input(pano, net.channels), names.index(category)
+    image, label = net.image(pano, source), names.index(category)
     maps = all_maps(net.network, net.variables, image, label, net.mean, patch)
     return Explanation(model, pano, source, category, predicted, patch, maps)
 

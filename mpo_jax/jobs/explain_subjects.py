@@ -4,14 +4,14 @@ import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from mpo_jax.data.picking import pick_scan
 from mpo_jax.data.sets import FoldId
 from mpo_jax.errors import InputError
-from mpo_jax.explain.points import panorama_points, scan_points
+from mpo_jax.explain.points import scan_points
 from mpo_jax.geometry.panorama import Panorama
 from mpo_jax.inference.loading import load
 from mpo_jax.inference.model import Model
@@ -33,7 +33,7 @@ class Subject:
       source: Its name in messages.
       name: The start of its files' names.
       pano: What the model sees of it.
-      points: (N, 3) for the view from above.
+      points: (N, 3) for the view from above; None for the panorama's own.
       category: The one whose score is mapped; None for the predicted one.
       drawn: Whether it gets a figure.
     """
@@ -42,7 +42,7 @@ class Subject:
     source: str
     name: str
     pano: Panorama
-    points: np.ndarray
+    points: np.ndarray | None
     category: str | None
     drawn: bool = True
 
@@ -59,10 +59,13 @@ def file_subjects(
     category: str | None = None,
     *,
     index: int | None = None,
-    topic: str | None = None,
     check: bool = True,
+    **options: Any,
 ) -> Iterator[Subject | InputError]:
-    """Each scan of a file, or why it is refused. A recording gives only one sweep."""
+    """Each scan of a file, or why it is refused. A recording gives only one sweep.
+
+    The `options` are those of `read_scans`.
+    """
     stem = Path(path.absolute().name.removesuffix(".gz")).stem
 
     def subject(scan: Scan) -> Subject | InputError:
@@ -77,9 +80,9 @@ def file_subjects(
 
     try:
         if index is not None or is_recording(path):
-            yield subject(pick_scan(path, index, topic))
+            yield subject(pick_scan(path, index, **options))
         else:
-            yield from map(subject, read_scans(path))
+            yield from map(subject, read_scans(path, **options))
     except InputError as error:
         yield error
 
@@ -116,7 +119,6 @@ def held_out_subjects(
             model = load(run.fold_folder(fold))
             for row, pano in members:
                 _, label, source = tested[row]
-                points = panorama_points(pano)
-                yield Subject(model, source, f"{label}_{row}", pano, points, label, row in drawn)
+                yield Subject(model, source, f"{label}_{row}", pano, None, label, row in drawn)
 
     return len(rows), subjects()

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mpo_jax.data.examples import network_input
 from mpo_jax.evaluation.calibration import calibrate
 from mpo_jax.geometry.panorama import Panorama
 from mpo_jax.jobs.stored import stored_panoramas
@@ -27,9 +26,9 @@ def keep_pictures(run: Run, mistakes: list[Mistake]) -> None:
     from mpo_jax.inference.loading import load
 
     panos = stored_panoramas(run, [mistake.row for _, mistake in missing])
-    is_network = run.result(mistakes[0].fold)["epochs"] > 0
     model = functools.lru_cache(maxsize=1)(lambda fold: load(run.fold_folder(fold)))
-    plan = _plan(model(missing[0][1].fold)) if is_network else None
+    first = model(missing[0][1].fold)
+    plan = _plan(first) if first.classifier.has_maps else None
     for (rank, mistake), pano in zip(missing, panos, strict=True):
         pictures = {"depth": depth_picture(pano.depth)}
         if plan:
@@ -65,7 +64,7 @@ def _network_pictures(
         except Unavailable as error:
             pictures["left_out"] = np.array(str(error))
     if rank < plan.occluded:
-        image = network_input(pano, net.channels)
+        image = net.image(pano)
         softmax = occlusion(net.network, net.variables, image, net.mean, patch)
         logits = np.log(softmax.clip(1e-37)).reshape(-1, softmax.shape[-1])
         hidden = calibrate(logits, net.temperature).reshape(softmax.shape)

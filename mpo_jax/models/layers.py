@@ -5,8 +5,6 @@ import jax
 import jax.numpy as jnp
 from jax.ad_checkpoint import checkpoint_name
 
-from mpo_jax.models.fast.operations import BATCH_AXIS as BATCH_AXIS
-
 FEATURE_MAP = "feature_map"
 
 

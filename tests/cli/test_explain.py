@@ -8,6 +8,7 @@ from PIL import Image
 
 import mpo_jax
 from mpo_jax.cli.main import run as main
+from mpo_jax.data.examples import Histogram
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.panorama import Panorama
 from mpo_jax.geometry.sensors import get_sensor
@@ -15,18 +16,21 @@ from mpo_jax.inference.explanation import Explanation
 from mpo_jax.jobs import explain as writing
 from mpo_jax.jobs.config import get_config
 from mpo_jax.jobs.explain_subjects import spread_out
-from mpo_jax.models.settings import ModelSettings
+from mpo_jax.models.classifiers import SvmClassifier
+from mpo_jax.models.registry import METHODS
 from mpo_jax.runs.predictions import Predictions
 from mpo_jax.simulation.drives import simulate_scan
 from mpo_jax.storage import MARK, read_arrays
+from tests.networks import Perceptron
+
+TINY = {"data.sets": 3, "data.scans_per_set": 3, "data.rays": (32, 96), "data.shape": (16, 32)}
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     """Folds 0 and 1 of a tiny run, with three test scans in each category."""
     folder = tmp_path_factory.mktemp("explain")
-    data = {"data.sets": 3, "data.scans_per_set": 3, "data.rays": (32, 96), "data.shape": (16, 32)}
-    config = get_config("demo", {**data, "model.name": "cnn", "train.max_epochs": 1})
+    config = get_config("demo", {**TINY, "model.name": "cnn", "train.max_epochs": 1})
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TFDS_DATA_DIR", str(folder / "tfds"))
         patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
@@ -100,10 +104,9 @@ def test_the_model_refuses_what_it_cannot_map(run, clouds):
         model.saliency(clouds[0], "desert")
     with pytest.raises(InputError, match=r"shape \(16, 32\), not \(32, 384\)"):
         model.occlusion(mpo_jax.project(clouds[0], "hdl32e", (32, 384)), "coast")
-    with pytest.raises(InputError, match="maps need a network"):
-        dataclasses.replace(model, settings=ModelSettings("lbp"), classifier=None).grad_cam(
-            clouds[0], "coast"
-        )
+    svm = SvmClassifier(Histogram("lbp", ("depth",)), None)
+    with pytest.raises(InputError, match="needs a network"):
+        dataclasses.replace(model, classifier=svm).grad_cam(clouds[0], "coast")
 
 
 def test_test_scans_are_mapped_by_the_fold_that_held_them_out(run, explain, tmp_path):
@@ -145,6 +148,39 @@ def test_no_file_is_ever_replaced_by_another_result(explain, clouds, tmp_path, n
     assert photo.read_text() == "a photograph"
     sources = [read_arrays(file)["source"] for file in sorted(tmp_path.glob("0/mean-*.npz"))]
     assert sources == [str(first), str(second), "mean", str(first)]
+
+
+def test_a_network_with_few_maps_says_what_is_left_out(explain, clouds, tmp_path, monkeypatch):
+    monkeypatch.setitem(METHODS, "flat", None)  # So that it is gone afterwards.
+    del METHODS["flat"]
+    mpo_jax.register_network("flat", Perceptron, max_epochs=1)
+    mpo_jax.train(get_config("demo", {**TINY, "model.name": "flat"}), tmp_path / "flat")
+    cause = "There is no guided backpropagation, as the network has no ReLU."
+    assert cause in (tmp_path / "flat/report.html").read_text("utf-8")
+
+    scan = save(tmp_path / "scan.npz", clouds[0])
+    status, _, err = explain(scan, "--format=svg", model=tmp_path / "flat")
+    assert status == 0
+    assert cause in err
+    assert cause in (tmp_path / "out/scan.svg").read_text("utf-8")
+    stored = read_arrays(tmp_path / "out/scan.npz")
+    assert {"saliency", "guided_backprop", "grad_cam"} & set(stored) == {"saliency"}
+    assert len(stored["left_out"]) == 2
+
+    figure = mpo_jax.load(tmp_path / "flat").explain(scan)
+    assert figure.texts[0].get_text() == f"Why {stored['predicted']}?"
+    np.testing.assert_allclose(
+        figure.axes[2].images[0].get_array(), stored["importance"], atol=1e-6
+    )
+
+
+def test_the_reading_flags_reach_the_reader(explain, clouds, tmp_path, no_drawing):
+    metres = save(tmp_path / "m.npz", clouds[0])
+    assert explain(metres)[0] == 0
+    for flags in (), ("--index=1",):
+        assert explain(save(tmp_path / "cm.npz", 100 * clouds[0]), "--units=cm", *flags)[0] == 0
+    depths = [read_arrays(tmp_path / f"out/{name}.npz")["depth"] for name in ("m", "cm")]
+    assert np.mean(abs(depths[0] - depths[1]) < 1e-4) > 0.95
 
 
 def test_unfit_scans_are_refused_one_by_one(explain, clouds, tmp_path, no_drawing):

@@ -10,7 +10,7 @@ from mpo_jax.explain.maps import all_maps
 from mpo_jax.explain.patch import Patch
 from mpo_jax.geometry.view import make_view
 from mpo_jax.models.cnn import CNN
-from mpo_jax.models.settings import ModelSettings
+from mpo_jax.models.registry import ModelSettings
 from tests.networks import random_weights
 
 NETWORK, SHAPE, PATCH, FILL = CNN(3), (16, 32, 1), Patch(4), np.float32([0.1])

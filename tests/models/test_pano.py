@@ -6,7 +6,7 @@ import pytest
 
 from mpo_jax.geometry.view import make_view
 from mpo_jax.models.pano import surface_planes
-from mpo_jax.models.settings import ModelSettings
+from mpo_jax.models.registry import ModelSettings
 from tests.networks import random_weights
 
 
