@@ -60,6 +60,14 @@ def test_the_forms_for_training_equal_the_plain_one(network, shape):
     assert_equals_plain_flax(network, shape, train=True)
 
 
+def test_pano_gives_a_batch_its_plain_logits():
+    x = images_with_sky((2, 16, 32, 1))
+    variables = random_weights(PANO, x.shape[1:])
+    with jax.default_matmul_precision("highest"):
+        fast = jax.jit(lambda x: forward(PANO, variables, x))(x)
+        np.testing.assert_allclose(fast, jax.jit(PANO.apply)(variables, x), atol=1e-5)
+
+
 def training_program(network, dtype="float32"):
     x = images_with_sky((2, 16, 32, 1))
     variables = random_weights(network, x.shape[1:])

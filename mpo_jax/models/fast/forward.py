@@ -70,9 +70,11 @@ def forward(
 def _fast_forms(trace: Trace, train: bool, is_batch: bool) -> Replacements:
     forms: dict[Any, Callable[..., Any]] = {}
     for op in trace.operations:
-        if _is_pool(op):
+        if _is_cast_for_stage(trace, op):  # The thin form reads the panorama's every bit.
+            forms[op.outvars[0]] = lambda x: x
+        elif _is_pool(op):
             forms.setdefault(op.outvars[0], operations.max_pool)
-        elif op.primitive.name == CONVOLUTION and (stage := _stage(trace, op)):
+        elif stage := _stage(trace, op):
             # A bias and a ReLU commute with the maximum, so they follow it, on fewer pixels.
             forms[op.outvars[0]] = functools.partial(_conv_pool, train=train, is_batch=is_batch)
             forms |= {step.outvars[0]: nn.relu for step in stage if is_relu(step)}
@@ -85,8 +87,10 @@ def _fast_forms(trace: Trace, train: bool, is_batch: bool) -> Replacements:
 
 def _stage(trace: Trace, conv: JaxprEqn) -> list[JaxprEqn]:
     """What follows a 3 x 3 convolution, if that is only a bias, a ReLU and 2 x 2 max pooling."""
-    x, kernel = (value.aval for value in conv.invars)
-    if not _has(conv, _SAME_3_BY_3) or kernel.shape[:2] != (3, 3):
+    if conv.primitive.name != CONVOLUTION or not _has(conv, _SAME_3_BY_3):
+        return []
+    kernel = conv.invars[1].aval
+    if kernel.shape[:2] != (3, 3) or len(trace.varying_inputs(conv)) > 1:
         return []
     steps, value = [], conv.outvars[0]
     while len(trace.readers[value]) == 1 and not trace.is_result(value):
@@ -94,12 +98,19 @@ def _stage(trace: Trace, conv: JaxprEqn) -> list[JaxprEqn]:
         steps.append(op)
         others = [other.aval.shape for other in op.invars if other is not value]
         is_bias = op.primitive.name == "add" and others == [(1, 1, 1, kernel.shape[3])]
-        if _is_pool(op) and value.aval.dtype == x.dtype:
+        if _is_pool(op) and value.aval.dtype == kernel.dtype:
             return steps
         if not (is_bias or (is_relu(op) and not others)):
             break
         value = op.outvars[0]
     return []
+
+
+def _is_cast_for_stage(trace: Trace, op: JaxprEqn) -> bool:
+    if op.primitive.name != "convert_element_type" or op.invars[0].aval.dtype != "float32":
+        return False
+    readers = trace.readers[op.outvars[0]]
+    return bool(readers) and all(_stage(trace, reader) for reader in readers)
 
 
 def _is_pool(op: JaxprEqn) -> bool:
@@ -117,7 +128,8 @@ def _conv_pool(x: jax.Array, kernel: jax.Array, train: bool, is_batch: bool) -> 
         if channels <= 2:
             return thin.conv_pool(x.astype("float32"), kernel)
         if train and operations.on_cpu() and kernel.dtype == "float32":
-            return winograd.conv_pool(x, kernel)
+            return winograd.conv_pool(x.astype(kernel.dtype), kernel)
+    x = x.astype(kernel.dtype)
     if train and operations.on_cpu():
         return operations.max_pool(operations.with_fast_gradient(operations.conv, x, kernel))
     return operations.max_pool(operations.conv(x, kernel))
