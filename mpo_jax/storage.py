@@ -13,11 +13,12 @@ import uuid
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, TextIO
 
 from mpo_jax.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 # Every page, picture and report that a command writes holds these words.
 MARK = "Written by mpo-jax"
@@ -45,15 +46,18 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def replacing_together(paths: Sequence[Path]) -> Iterator[list[Path]]:
-    """As `replacing`, for the files of one result. An old one never lies beside a new one."""
+def replacing_together(paths: Sequence[Path], outdated: Path | None = None) -> Iterator[list[Path]]:
+    """As `replacing`, for the files of one result. An old one never lies beside a new one.
+
+    `outdated` is a further file of the old result, which goes with the others.
+    """
     partials = [_partial(path) for path in paths]
     try:
         yield partials
         for partial in partials:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
-        for path in paths[1:]:
+        for path in filter(None, [*paths[1:], outdated]):
             path.unlink(missing_ok=True)
         for partial, path in zip(partials, paths, strict=True):
             partial.replace(path)
@@ -190,12 +194,16 @@ def fingerprint(value: Any) -> str:
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     """Writes an .npz file, all or nothing."""
+    import numpy as np
+
     with replacing(path) as partial, partial.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
+def read_arrays(path: Path) -> dict[str, "np.ndarray"]:
     """Reads an .npz file. Pickled objects are refused."""
+    import numpy as np
+
     try:
         with np.load(path, allow_pickle=False) as arrays:
             return dict(arrays)

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import Console, printable, table
 from mpo_jax.cli.reading import read_options
-from mpo_jax.evaluation.scoring import CONFIDENT
 from mpo_jax.progress import counted
 
 if TYPE_CHECKING:
@@ -58,6 +57,8 @@ def run(flags: argparse.Namespace) -> int:
 
 
 def _describe(result: "Evaluation") -> str:
+    from mpo_jax.evaluation.scoring import CONFIDENT
+
     (rows, columns), names = result.shown(), result["answers"]
     matrix = [
         [

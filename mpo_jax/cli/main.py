@@ -139,9 +139,11 @@ def _with_flagfiles(argv: Sequence[str]) -> list[str]:
     from absl import flags
 
     try:
-        return list(flags.FlagValues().read_flags_from_files(argv))
+        words = flags.FlagValues().read_flags_from_files(argv)
     except (flags.Error, UnicodeError) as error:
         raise InputError(f"--flagfile: {error}") from error
+    # Some editors begin a file with a byte order mark.
+    return [word.removeprefix("\ufeff") for word in words if not word.startswith("\ufeff#")]
 
 
 def _with_home(word: str) -> str:

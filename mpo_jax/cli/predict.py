@@ -21,6 +21,7 @@ from mpo_jax.errors import InputError, check_at_least
 from mpo_jax.progress import counted
 from mpo_jax.scans.files import companions, is_recording
 from mpo_jax.scans.recording import Stretch
+from mpo_jax.storage import replacing_together
 
 if TYPE_CHECKING:
     from mpo_jax.inference.batch import ScanResult
@@ -87,15 +88,14 @@ def run(flags: argparse.Namespace) -> int:
                         str(inputs[result.index].path), result.elapsed or result.time, update
                     )
                 yield result, update
-        if flags.output and picture:  # An old one must not pass for the new table's.
-            picture.unlink(missing_ok=True)
 
     results = classify(model, inputs, check=not flags.no_check)
     rows = tallied(smooth(model, inputs, results, flags.votes, flags.filter))
     longest = max(width(printable(str(path))) for path in paths)
     rows = _printed(rows, model.categories, longest, bool(recordings))
     if flags.output:
-        write_results(flags.output, rows, model)
+        with replacing_together([flags.output], outdated=picture) as (partial,):
+            write_results(partial, rows, model)
     else:
         collections.deque(rows, maxlen=0)
     written = [flags.output] if flags.output else []

@@ -6,9 +6,11 @@ import os
 import re
 import signal
 import sys
+import traceback
 import warnings
 from pathlib import Path
-from typing import Any
+from types import FrameType
+from typing import Any, NoReturn
 
 INTERRUPTED = "interrupted; finished work is kept"
 
@@ -21,7 +23,9 @@ def set_up_process() -> None:
     # At the default threshold, searching the imported modules is a tenth of a short command.
     gc.set_threshold(200_000)
     cache_compilations()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that partial files are removed.
+    signal.signal(signal.SIGTERM, _on_signal)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # As it is in a script's background job.
+        signal.signal(signal.SIGINT, _on_signal)
     sys.unraisablehook = _on_unraisable
 
 
@@ -53,11 +57,24 @@ def cache_compilations() -> None:
     warnings.showwarning = show_or_mend  # type: ignore[assignment]
 
 
+def _on_signal(number: int, frame: FrameType | None) -> NoReturn:
+    """Raises, so that partial files are removed. While jaxlib loads, that would crash it."""
+    callers = (caller.f_code.co_qualname for caller, _ in traceback.walk_stack(frame))
+    if any(name.startswith("ExtensionFileLoader.") for name in callers):
+        _stop_at_once()
+    raise KeyboardInterrupt
+
+
+def _stop_at_once() -> NoReturn:
+    """As after a kill, the next command removes the partial files."""
+    os.write(2, f"error: {INTERRUPTED}\n".encode())
+    os._exit(1)
+
+
 def _on_unraisable(dropped: Any) -> None:
     """Python drops what a callback raises, so a signal that lands in one of JAX's would be lost."""
     if isinstance(dropped.exc_value, KeyboardInterrupt):
-        print(f"error: {INTERRUPTED}", file=sys.stderr, flush=True)
-        os._exit(1)  # As after a kill, the next command removes the partial files.
+        _stop_at_once()
     # After a checkpoint fails, TensorStore still reports each write that was left.
     if str(dropped.exc_value) != "Event loop is closed":
         sys.__unraisablehook__(dropped)

@@ -23,6 +23,11 @@ def test_a_bad_setting_is_refused_before_any_heavy_import():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 
+def test_the_flags_are_parsed_without_numpy():
+    script = "import sys, mpo_jax.cli.main; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
 def test_an_unknown_command_lists_the_known(capsys):
     assert run(["predcit"]) == 2
     assert "choose from train, prepare" in capsys.readouterr().err
@@ -67,7 +72,7 @@ def test_a_flagfile_stands_for_its_lines_and_later_flags_win(tmp_path, monkeypat
     seen = []
     monkeypatch.setattr(COMMANDS["train"], "run", seen.append)
     (file := tmp_path / "flags").write_bytes(
-        b"# mine\r\n--config=demo\r\n\r\n--config.seed=3\r\n--config.train.batch_size=8\r\n"
+        b"\xef\xbb\xbf# mine\r\n--config=demo\r\n\r\n--config.seed=3\r\n--config.train.batch_size=8\r\n"
     )
     assert run([f"--flagfile={file}", "--config.seed", "4"]) == 0
     assert (seen[0].config, seen[0].changes) == ("demo", {"seed": "4", "train.batch_size": "8"})

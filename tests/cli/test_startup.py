@@ -5,9 +5,13 @@ from pathlib import Path
 import pytest
 
 PROGRAM = """
-import signal, sys, time, weakref
+import _imp, importlib.machinery, signal, sys, time, weakref
 signal.signal(signal.SIGINT, signal.default_int_handler)
 from mpo_jax.cli import export, main
+
+def in_extension(number):
+    _imp.exec_dynamic = lambda _: signal.raise_signal(number)
+    importlib.machinery.ExtensionFileLoader("name", "file").exec_module(None)
 
 def work(flags):
     try:
@@ -31,9 +35,10 @@ def python(program):
     [
         ("signal.raise_signal(signal.SIGTERM)", "cleaned up\n"),
         ("weakref.finalize(set(), signal.raise_signal, signal.SIGINT)", ""),
+        ("in_extension(signal.SIGINT)", ""),
     ],
 )
-def test_a_signal_stops_the_command_even_inside_a_callback(send, printed):
+def test_a_signal_stops_the_command_even_at_an_awkward_moment(send, printed):
     done = python(PROGRAM.format(send=send))
     assert (done.returncode, done.stdout) == (1, printed)
     assert done.stderr == "error: interrupted; finished work is kept\n"
