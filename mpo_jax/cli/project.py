@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import printable
+from mpo_jax.cli.reading import read_options
 from mpo_jax.conversion import convert
 
 
@@ -28,7 +29,7 @@ def run(flags: argparse.Namespace) -> None:
 
     from mpo_jax.data.picking import pick_scan
 
-    scan = pick_scan(flags.scan, flags.index, flags.topic)
+    scan = pick_scan(flags.scan, flags.index, **read_options(flags).keywords())
 
     from mpo_jax.geometry.projection import project
     from mpo_jax.report.pictures import save_panorama

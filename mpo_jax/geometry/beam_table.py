@@ -14,8 +14,9 @@ from mpo_jax.geometry.sensors import SENSORS, Sensor, unlisted_sensor
 
 MAX_BYTES = 1 << 20
 _HEADING = re.compile(r"elev|altitude|vert(?!.*offset)|pitch", re.IGNORECASE)
-_UNIT = re.compile(r"deg|rad|angle|°", re.IGNORECASE)
-_CHECKSUM = re.compile(r"\W*[0-9a-f]{32,}\W*", re.IGNORECASE)  # Hesai's tables end with one.
+_UNIT = re.compile(r"deg|rad|angle|°|^[- ]+$", re.IGNORECASE)
+# What may follow the beams: the checksum of Hesai's tables, a spreadsheet's total, or a fence.
+_FOOTER = re.compile(r"\W*([0-9a-f]{32,}|total|sum|mean|average)\b|```", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
@@ -87,7 +88,7 @@ def _cells(text: str) -> list[list[str]]:
     lines = [
         line.strip(" ").replace("\N{MINUS SIGN}", "-") for line in lines if line.strip(",;\t ")
     ]
-    if lines and _CHECKSUM.fullmatch(lines[-1]):
+    while lines and _FOOTER.match(lines[-1]):
         lines.pop()
     last = lines[-1] if lines else ""
     # Alone on its line, "-1,5" is a decimal comma; "0,-15" or "1,15" under two headings is not.

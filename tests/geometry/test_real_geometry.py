@@ -71,3 +71,34 @@ def test_a_deskewed_hdl64e_has_no_stripes_on_the_road(real_scans):
 def test_real_refusals(real_scans, name, cause):
     with pytest.raises(UnfitScan, match=cause):
         check_sweep(read_scan(real_scans / "formats" / name))
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("voxel-20cm.pcd", "voxel filter"),
+        ("voxel-50cm.pcd", "voxel filter"),
+        ("base-link.pcd", "origin is on the ground"),
+        ("base-link-offset.pcd", "origin is on the ground"),
+        ("base-link-called-upside-down.pcd", "origin is on the ground"),
+        ("world-frame-8m.pcd", "8 m from their origin"),
+        ("deskewed-fast.pcd", "de-skewing"),
+        ("no-beams-mid360.pcd", "a sensor without them"),
+        ("cut-at-block.bin", "cut short"),
+        ("noise.npy", "random noise"),
+        ("misses-at-max-range.pcd", None),
+        ("dual-centimetres.npy", None),
+    ],
+)
+def test_a_processed_cloud_gives_its_sweeps_panorama_or_the_cause(real_scans, name, cause):
+    path, view = real_scans.parent / "cases/clouds" / name, make_view(shape=(16, 384))
+    if not path.exists():
+        pytest.skip(f"{path} is absent")
+    if (plain := path.with_suffix(f".clean{path.suffix}")).exists():
+        clean = to_panorama(read_scan(plain), view, check=True)
+    if cause:
+        with pytest.raises(UnfitScan, match=cause):
+            to_panorama(read_scan(path), view, check=True)
+    else:
+        depth = to_panorama(read_scan(path), view, check=True).depth
+        assert np.isclose(depth, clean.depth, rtol=0.05).mean() > 0.95

@@ -24,6 +24,7 @@ TABLES = {
     + "0f" * 32
     + ",,\n",
     "bare-checksum.csv": "Laser id,Elevation\n1,7.5\n2,2\n3,0\n4,-1.25\n5,-15\n" + "E1" * 32,
+    "total.csv": "id,elevation\n-,-\n1,7.5\n2,2\n3,0\n4,-1.25\n5,-15\nTotal,-6.75\n",
     "ouster.json": json.dumps({"beam_intrinsics": {"beam_altitude_angles": BEAMS}}),
     "velodyne.yaml": "lasers:\n"
     + "".join(f"- {{vert_correction: {r}}}\n" for r in np.radians(BEAMS)),

@@ -81,10 +81,8 @@ def check_sweep(
     """
     sample = cloud.sample
     level = Cloud(*mount.level(sample.xyz()).T) if mount.turned else sample
-    exact = grid.cells is not None or bool(grid.sensor and is_scanner(grid.sensor))
-    share = 1.0 if exact else landed(sample.clear().elevations(grid.lift), grid.beams)
-    crisp = grid.on_beams and share >= MIN_LANDED
-    if cause := None if crisp else _off_beams(level, grid):
+    share = _share_landed(sample, grid)
+    if (share < MIN_LANDED or not grid.on_beams) and (cause := _off_beams(level, grid)):
         raise UnfitScan(f"{source}: {cause}")
     if not (grid.regular or grid.sensor):
         raise UnfitScan(f"{source}: {_NO_BEAMS}")
@@ -102,9 +100,18 @@ def _check_turn(source: str, sample: Cloud, xyz: np.ndarray) -> None:
         )
 
 
+def _share_landed(sample: Cloud, grid: BeamGrid) -> float:
+    if grid.cells is not None or (grid.sensor and is_scanner(grid.sensor)):
+        return 1.0
+    elevations = np.sort(sample.elevations(grid.lift)[sample.flat > 1])  # Sorted is quicker.
+    share = landed(elevations, grid.beams)
+    # Perfectly crisp beams may have been put on the rows of a sensor that is only similar.
+    return 1.0 if share < MIN_LANDED and sharpest_lift(sample)[1] > 30 else share
+
+
 def _unfilled(probes: np.ndarray, grid: BeamGrid, share_landed: float) -> str | None:
     """Looks at how often a return lies beside another. Near a sensor, it nearly always does."""
-    depths, right, below = probes[:, probes[0] > 0]
+    depths, right, below = probes.take(np.flatnonzero(probes[0]), axis=1)
     if len(depths) < 30:
         return f"its points fill under 2% of its beams; {_AS_RECORDED}"
     followed, third = right[np.argsort(depths)] > 0, len(depths) // 3
@@ -146,9 +153,10 @@ def _off_beams(level: Cloud, grid: BeamGrid) -> str | None:
 
 
 def _wrong_way_up(level: Cloud, turned: bool) -> str | None:
-    if quantiles(level.elevations(), 0.01)[0] > 0:
+    bottom, top = quantiles(level.elevations(), 0.02, 0.98)
+    if bottom > 0:
         return "has only upward beams, as if the file were cut short; give a whole sweep"
-    if _upside_down(level, turned):
+    if _upside_down(level, bottom, top, turned):
         remedy = "correct --mount" if turned else "if the sensor is, give --mount=180,0,0"
         return f"is upside down, with the ground overhead; {remedy}"
     return None
@@ -179,10 +187,8 @@ def _widest_gap(points: Cloud) -> int:
     return int(np.diff(seen, append=seen[0] + 360).max()) - 1 if len(seen) else 360
 
 
-def _upside_down(level: Cloud, turned: bool) -> bool:
+def _upside_down(level: Cloud, bottom: float, top: float, turned: bool) -> bool:
     """Whether a floor lies overhead and none below, or the beams are a known sensor's, mirrored."""
-    elevations = level.elevations()
-    bottom, top = quantiles(elevations, 0.02, 0.98)
     # With a mount, mirrored beams are what a sensor that hangs upside down really has.
     mirrored = Cloud(level.x, -level.y, -level.z, level.flat)
     if top > max(16, 3 - bottom) and not turned and _looks_down(mirrored):
