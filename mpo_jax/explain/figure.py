@@ -182,7 +182,10 @@ def _strip(
     at = np.interp(-degrees, -elevations, np.arange(len(image)))
     axes.set_yticks(at, [f"{angle + 0:g}°" for angle in degrees])
     cax = _axes(figure, left + width + 0.07, top, 0.09, _STRIP)
-    ticks = LogLocator(subs=(1, 3)) if isinstance(shown.norm, LogNorm) else MaxNLocator(3)
+    ticks: Any = MaxNLocator(3)
+    if isinstance(shown.norm, LogNorm):
+        low, high = shown.get_clim()
+        ticks = LogLocator(subs=(1, 3) if high < 200 * low else (1,), numticks=9)
     bar = figure.colorbar(shown, cax, ticks=ticks, format="%.3g")
     bar.minorticks_off()
     return bar

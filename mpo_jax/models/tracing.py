@@ -74,7 +74,8 @@ def compute(operation: JaxprEqn, *inputs: Any) -> Any:
     """What the operation gives for these inputs."""
     with operation.ctx.manager:
         primitive = operation.primitive
-        return primitive.bind(*inputs, **primitive.get_bind_params(operation.params))
+        result = primitive.bind(*inputs, **primitive.get_bind_params(operation.params))
+    return list(result) if primitive.multiple_results else result  # shard_map's is no list.
 
 
 def is_relu(operation: JaxprEqn) -> bool:
