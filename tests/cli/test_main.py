@@ -60,7 +60,7 @@ def test_a_tilde_after_an_equals_sign_is_the_home_folder(monkeypatch, tmp_path, 
         ("--config=demo --sweep=seed=0,1 --workdir=.", "sweep.csv"),
     ],
 )
-def test_an_output_never_replaces_a_file_of_the_users(monkeypatch, tmp_path, capsys, command, own):
+def test_an_output_never_replaces_a_foreign_file(monkeypatch, tmp_path, capsys, command, own):
     monkeypatch.chdir(tmp_path)
     (tmp_path / own).write_text(text := '{"source": "lab", "time": 3, "tool": "mpo-jax"}')
     assert run(command.split()) == 2
@@ -72,7 +72,7 @@ def test_a_flagfile_stands_for_its_lines_and_later_flags_win(tmp_path, monkeypat
     seen = []
     monkeypatch.setattr(COMMANDS["train"], "run", seen.append)
     (file := tmp_path / "flags").write_bytes(
-        b"\xef\xbb\xbf# mine\r\n--config=demo\r\n\r\n--config.seed=3\r\n--config.train.batch_size=8\r\n"
+        b"\xef\xbb\xbf#\r\n--config=demo\r\n\r\n--config.seed=3\r\n--config.train.batch_size=8\r\n"
     )
     assert run([f"--flagfile={file}", "--config.seed", "4"]) == 0
     assert (seen[0].config, seen[0].changes) == ("demo", {"seed": "4", "train.batch_size": "8"})
