@@ -11,8 +11,8 @@ from mpo_jax.errors import InputError
 
 Part = TypeVar("Part")
 
-_files: list[Path] = []
-_registered: list[tuple[int, str]] = []  # Each registration, as its table's id and its name.
+_files: set[str] = set()  # Those that have been run.
+_registered: set[tuple[int, str]] = set()  # Each registration, as its table's id and its name.
 
 
 def register(table: MutableMapping[str, Part], name: str, part: Part) -> None:
@@ -22,7 +22,7 @@ def register(table: MutableMapping[str, Part], name: str, part: Part) -> None:
     if name in table and (id(table), name) not in _registered:
         raise InputError(f"{name!r} is built in; register yours under another name")
     table[name] = part
-    _registered.append((id(table), name))
+    _registered.add((id(table), name))
 
 
 def check_registered(key: str, name: str, names: Collection[str]) -> None:
@@ -36,21 +36,17 @@ def check_registered(key: str, name: str, names: Collection[str]) -> None:
 
 def run_plugin(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Runs a Python file, and returns the names that it defines."""
-    file, before = Path(path).expanduser().absolute(), len(_registered)
-    if not file.is_file():
+    if not (file := Path(path).expanduser().absolute()).is_file():
         raise InputError(f"{path}: no such Python file")
+    _files.add(str(file))
     try:
-        names = runpy.run_path(str(file))
+        return runpy.run_path(str(file))
     except Exception as error:  # The file is the user's own code.
-        raise InputError(f"{path}: {describe_fault(error, file)}") from error
-    if len(_registered) > before and file not in _files:
-        _files.append(file)
-    return names
+        raise InputError(f"{path}: {describe_fault(error)}") from error
 
 
-def describe_fault(error: Exception, *files: Path) -> str:
-    """One line on an error, with its place if that is in these files or in a plugin."""
-    own = {str(file) for file in (*files, *_files)}
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own]
+def describe_fault(error: Exception) -> str:
+    """One line on an error, with its place if that is in a config file or a plugin."""
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in _files]
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     return " ".join(f"{type(error).__name__}: {error}{place}".split())

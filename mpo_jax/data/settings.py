@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mpo_jax.categories import CATEGORIES
+from mpo_jax.conversion import changed
 from mpo_jax.descriptors.describe import CHANNELS
 from mpo_jax.errors import InputError, check_at_least, check_choice
 from mpo_jax.scans.options import ReadOptions
-from mpo_jax.settings import changed
 
 if TYPE_CHECKING:
     from mpo_jax.geometry.view import View

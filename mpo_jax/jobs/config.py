@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict, FieldReference
 
@@ -62,7 +62,7 @@ class Experiment:
         return {key: value for key, value in values.items() if key != "name"}
 
 
-Config = Experiment | ConfigDict | Mapping[str, Any] | str | os.PathLike[str]
+Config: TypeAlias = Experiment | ConfigDict | Mapping[str, Any] | str | os.PathLike[str]
 
 
 class _MethodDefault(FieldReference):
@@ -126,7 +126,7 @@ def _given(config: Config) -> dict[str, Any]:
 
 def _flat(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     options = {"preserve_field_references": True} if isinstance(config, ConfigDict) else {}
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items(**options):
         if isinstance(value, ConfigDict | Mapping):
             flat |= _flat(value, f"{prefix}{key}.")
@@ -151,7 +151,7 @@ def _run_file(path: Path) -> dict[str, Any]:
     try:
         return _flat(names["get_config"]())
     except Exception as error:  # The file is the user's own code.
-        raise InputError(f"{path}: get_config() fails: {describe_fault(error, path)}") from error
+        raise InputError(f"{path}: get_config() fails: {describe_fault(error)}") from error
 
 
 def _typed(given: Settings) -> Experiment:

@@ -114,8 +114,3 @@ class DatasetCache:
             dataset = read_dataset(builder, inputs, progress=progress)
             self._loaded[key] = LoadedData(dataset, "reflectance" in channels)
         return self._loaded[key]
-
-
-def histogram_of(experiment: Experiment) -> Hashable:
-    """Only for jobs/tables.py, until it uses `DatasetCache`."""
-    return experiment.model.histogram(experiment.data.channels)

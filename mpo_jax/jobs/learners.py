@@ -38,6 +38,7 @@ class FitResult:
       probabilities: Gives (N, categories) for indices into the dataset.
       validation: The same for the validation scans; None if it had to learn from them too.
       sets: Those that it learnt from.
+      learnt: The fingerprints of all scans that it has learnt from.
       summary: What the fold's result records of the fitting.
     """
 
@@ -45,6 +46,7 @@ class FitResult:
     probabilities: Callable[[np.ndarray], np.ndarray]
     validation: np.ndarray | None
     sets: list[int]
+    learnt: np.ndarray
     summary: dict[str, Any]
 
 
@@ -57,8 +59,8 @@ class Learner(abc.ABC):
 
     @classmethod
     @abc.abstractmethod
-    def for_folds(cls, experiment: Experiment, data: LoadedData, folds: int) -> list[Self]:
-        """One for each of so many folds that can run at a time."""
+    def for_folds(cls, experiment: Experiment, data: LoadedData, folds: list[Fold]) -> list[Self]:
+        """One for each of these folds that can run at a time."""
 
     @abc.abstractmethod
     def fit(self, fold: Fold, folder: Path, progress: Progress) -> FitResult:
@@ -76,10 +78,11 @@ class NetworkLearner(Learner):
     """Trains by gradient descent, and calibrates on the validation scans."""
 
     trainer: "Trainer"
+    inherited: np.ndarray  # The fingerprints of the scans behind its pretrained weights.
 
     @classmethod
-    def for_folds(cls, experiment: Experiment, data: LoadedData, folds: int) -> list[Self]:
-        from mpo_jax.jobs.pretrained import pretrained_variables
+    def for_folds(cls, experiment: Experiment, data: LoadedData, folds: list[Fold]) -> list[Self]:
+        from mpo_jax.jobs.pretrained import load_pretrained
         from mpo_jax.training.checks import check_recipe
         from mpo_jax.training.hosts import MultiHostTrainer, check_same_job
         from mpo_jax.training.network import Trainer
@@ -90,14 +93,19 @@ class NetworkLearner(Learner):
         check_recipe(
             experiment.model.name, network, settings, images.shape[1:], len(about.categories)
         )
-        pretrained = pretrained_variables(experiment, about) if settings.start_from else {}
+        pretrained, inherited = load_pretrained(experiment, data, folds)
         trainer = Trainer
         if jax.process_count() > 1:
             check_same_job(fingerprint([decisive_settings(experiment), data.dataset.sets.tolist()]))
             trainer = MultiHostTrainer
         return [
-            cls(experiment, data, trainer(network, settings, loader, experiment.seed, pretrained))
-            for loader in make_loaders(images, data.dataset.labels, folds)
+            cls(
+                experiment,
+                data,
+                trainer(network, settings, loader, experiment.seed, pretrained),
+                inherited,
+            )
+            for loader in make_loaders(images, data.dataset.labels, len(folds))
         ]
 
     def fit(self, fold: Fold, folder: Path, progress: Progress) -> FitResult:
@@ -130,6 +138,7 @@ class NetworkLearner(Learner):
             lambda indices: calibrate(trainer.logits(best, indices), temperature),
             calibrate(logits, temperature),
             fold.train,
+            np.append(self.inherited, self.data.fingerprints[train]),
             {
                 "epochs": len(latest.history),
                 "best_epoch": latest.best_epoch(settings),
@@ -149,7 +158,7 @@ class SvmLearner(Learner):
     """Searches for C and gamma, and fits the SVM with them."""
 
     @classmethod
-    def for_folds(cls, experiment: Experiment, data: LoadedData, folds: int) -> list[Self]:
+    def for_folds(cls, experiment: Experiment, data: LoadedData, folds: list[Fold]) -> list[Self]:
         if jax.process_count() > 1:
             raise InputError(f"{experiment.model.name} is fitted on one host; start one process")
         if experiment.train.start_from:
@@ -160,7 +169,6 @@ class SvmLearner(Learner):
         from mpo_jax.training.svm import fit_svm
 
         model, dataset, about = self.experiment.model, self.data.dataset, self.data.dataset.about
-        assert isinstance(model.method, SvmMethod)
         # The search cross-validates over whole sets, so each category needs two of them.
         counts = np.bincount([about.sets[i].category for i in fold.train])
         sets = fold.train if counts.min() > 1 else fold.train + fold.validation
@@ -185,6 +193,7 @@ class SvmLearner(Learner):
             probabilities,
             probabilities(dataset.rows(fold.validation)) if sets == fold.train else None,
             sets,
+            self.data.fingerprints[dataset.rows(sets)],
             {"epochs": 0, "search": search},
         )
 
@@ -192,6 +201,6 @@ class SvmLearner(Learner):
 _LEARNERS: dict[type, type[Learner]] = {NetworkMethod: NetworkLearner, SvmMethod: SvmLearner}
 
 
-def make_learners(experiment: Experiment, data: LoadedData, folds: int) -> list[Learner]:
-    """One for each of so many folds that can run at a time."""
+def make_learners(experiment: Experiment, data: LoadedData, folds: list[Fold]) -> list[Learner]:
+    """One for each of these folds that can run at a time."""
     return _LEARNERS[type(experiment.model.method)].for_folds(experiment, data, folds)

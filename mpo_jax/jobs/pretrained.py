@@ -2,20 +2,36 @@
 
 from typing import Any
 
+import numpy as np
 from flax.traverse_util import flatten_dict
 
-from mpo_jax.data.dataset import Description
+from mpo_jax.data.sets import Fold
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.view import View
 from mpo_jax.inference.loading import load
 from mpo_jax.jobs.config import Experiment
+from mpo_jax.jobs.datasets import LoadedData
 from mpo_jax.models.classifiers import variable_shapes
 
 
-def pretrained_variables(experiment: Experiment, about: Description) -> dict[tuple[str, ...], Any]:
-    """The saved variables by their paths. For other categories, the last layer is left out."""
-    path, settings, view = experiment.train.start_from, experiment.model, View.from_dict(about.view)
-    saved = load(path)
+def load_pretrained(
+    experiment: Experiment, data: LoadedData, folds: list[Fold]
+) -> tuple[dict[tuple[str, ...], Any], np.ndarray]:
+    """The saved variables by their paths, and the fingerprints of the scans that they learnt from.
+
+    For other categories, the last layer is left out. Without the setting, both are empty.
+    """
+    path, settings, learnt = experiment.train.start_from, experiment.model, data.fingerprints[:0]
+    if not path:
+        return {}, learnt
+    saved, about = load(path), data.dataset.about
+    view, learnt = View.from_dict(about.view), learnt if saved.learnt is None else saved.learnt
+    tested = data.dataset.rows([index for fold in folds for index in fold.test])
+    if seen := np.isin(data.fingerprints[tested], learnt).sum():
+        raise InputError(
+            f"{path}: has learnt from {seen} of the scans that this run would be tested on; "
+            "start from another model, or use --fold=final"
+        )
     if (saved.settings.name, saved.channels) != (settings.name, experiment.data.channels):
         raise InputError(
             f"{path}: train.start_from needs the same model.name and data.channels, and this is "
@@ -33,7 +49,9 @@ def pretrained_variables(experiment: Experiment, about: Description) -> dict[tup
             "model.width and model.without from its config.json"
         )
     if saved.categories == about.categories:
-        return variables
+        return variables, learnt
     # The last layer is whatever grows with the number of categories.
     larger = shapes(len(saved.categories) + 1)
-    return {key: value for key, value in variables.items() if value.shape == larger.get(key)}
+    return {
+        key: value for key, value in variables.items() if value.shape == larger.get(key)
+    }, learnt

@@ -51,7 +51,7 @@ def train(
     cache = cache or DatasetCache()
 
     # Prepare. A bad fold or work folder is refused before any scan is read.
-    builder = cache.builder(experiment, progress, stored_dataset(workdir))
+    builder = cache.builder(experiment, progress, stored_dataset(experiment, workdir))
     sets, categories = builder.source.sets, builder.source.categories
     wanted = range(fold_count(sets)) if fold == "all" else [fold]
     folds = {k: make_fold(sets, categories, k) for k in wanted}
@@ -63,7 +63,8 @@ def train(
     left = [k for k in folds if k not in finished]
     learners = []
     if left or jax.process_count() > 1:
-        learners = make_learners(experiment, cache.load(experiment, progress), len(left))
+        data = cache.load(experiment, progress)
+        learners = make_learners(experiment, data, [folds[k] for k in left])
     if jax.process_index() > 0:
         learners[0].assist()
         return {}
@@ -123,7 +124,7 @@ def _model(learner: Learner, fit: FitResult, fold: FoldId, gain: float) -> Model
         simulated=about.simulated,
         fold=fold,
         gain=gain,
-        learnt=learner.data.fingerprints[learner.data.dataset.rows(fit.sets)],
+        learnt=fit.learnt,
     )
 
 
@@ -138,8 +139,3 @@ def _test(fit: FitResult, dataset: Dataset, fold: Fold) -> Predictions:
         labels=dataset.labels[indices],
         probabilities=fit.probabilities(indices),
     )
-
-
-def train_on(builder: Any, *arguments: Any) -> dict[str, Any]:
-    """Only for jobs/tables.py, until it uses `DatasetCache`."""
-    return train(*arguments)

@@ -1,5 +1,6 @@
 """Gives an experiment its run folder, and keeps it out of any other's."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -23,15 +24,26 @@ def default_workdir(experiment: Experiment, dataset: str) -> Path:
     if experiment.train.start_from:
         weights = model_folder(Path(experiment.train.start_from)) / "model.npz"
         changes["train.start_from"] = hashlib.sha256(weights.read_bytes()).hexdigest()
-    name = re.sub(r"[^\w-]+", "_", experiment.name)
-    return Path("runs", f"{name}-{fingerprint([changes, dataset])}")
+    return Path("runs", f"{_prefix(experiment)}-{fingerprint([changes, dataset])}")
 
 
-def stored_dataset(workdir: str | os.PathLike[str] | None) -> Description | None:
-    """The dataset of the run that this folder holds, if it holds one."""
-    run = Run(Path(workdir or "").expanduser())
-    is_run = workdir and run.config_file.exists() and run.config()
-    return run.dataset() if is_run else None
+def stored_dataset(
+    experiment: Experiment, workdir: str | os.PathLike[str] | None
+) -> Description | None:
+    """The dataset of the run in `workdir`, or else of this experiment's latest default folder.
+
+    A release may name the same scans otherwise, and a run must go on with what it began on.
+    """
+    if workdir:
+        files = Path(workdir).expanduser().glob("config.json")
+    else:
+        files = Path("runs").glob(f"{_prefix(experiment)}-*/config.json")
+    for file in sorted(files, key=os.path.getmtime, reverse=True):
+        with contextlib.suppress(InputError, OSError):  # `check_workdir` names a fault of its own.
+            about = Run(file.parent).dataset()
+            if workdir or default_workdir(experiment, about.name) == file.parent:
+                return about
+    return None
 
 
 def check_workdir(run: Run, experiment: Experiment, dataset: str) -> None:
@@ -80,3 +92,7 @@ def decisive_settings(experiment: Experiment) -> dict[str, object]:
     """The settings, less those that only locate the scans: the dataset's name stands for them."""
     ignored = [f"data.{key}" for key in LOCATION]
     return {key: value for key, value in experiment.settings().items() if key not in ignored}
+
+
+def _prefix(experiment: Experiment) -> str:
+    return re.sub(r"[^\w-]+", "_", experiment.name)

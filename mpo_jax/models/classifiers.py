@@ -92,9 +92,9 @@ class NetworkClassifier(Classifier):
     def predict_example(self, example: Mapping[str, Any]) -> Answer:
         if "mask" not in example:
             raise InputError("this example holds no panorama, which the model's network reads")
-        reflectance = example["reflectance"] if example["has_reflectance"] else None
-        images = (example["depth"], reflectance, example["mask"], example["observed"])
-        return self.predict(Panorama(*(x if x is None else np.asarray(x) for x in images)))
+        depth, mask, observed = (np.asarray(example[key]) for key in ("depth", "mask", "observed"))
+        reflectance = np.asarray(example["reflectance"]) if example["has_reflectance"] else None
+        return self.predict(Panorama(depth, reflectance, mask, observed))
 
     def as_network(self, purpose: str) -> Self:
         return self

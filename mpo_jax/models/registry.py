@@ -101,6 +101,7 @@ class Method(abc.ABC):
       marks_view: Whether it reads depth with -1 outside the sensor's view.
       parts: What `model.without` can take from it.
       smallest: The fewest rows and columns that it can pool.
+      svd: Whether an SVD reduces its inputs to `model.dimensions`.
     """
 
     has_maps: ClassVar[bool]
@@ -111,6 +112,7 @@ class Method(abc.ABC):
     marks_view: bool = False
     parts: tuple[str, ...] = ()
     smallest: int = 0
+    svd: bool = False
 
     def histogram(self, model: ModelSettings, channels: Channels) -> Histogram | None:
         """See `ModelSettings.histogram`."""
@@ -142,11 +144,9 @@ class NetworkMethod(Method):
 
 @dataclasses.dataclass(frozen=True)
 class SvmMethod(Method):
-    """The descriptor of the same name, then an SVM. With `svd`, the histograms are reduced."""
+    """The descriptor of the same name, then an SVM."""
 
     has_maps = False
-
-    svd: bool = False
 
     def histogram(self, model: ModelSettings, channels: Channels) -> Histogram:
         return Histogram(model.name, channels)

@@ -104,6 +104,8 @@ def test_training_starts_from_a_saved_model_with_a_new_head_for_other_categories
 
     with pytest.raises(mpo_jax.InputError, match=r"same model\.name .* this is linear on depth"):
         mpo_jax.train(tiny(still | {"model.name": "cnn"}))
+    with pytest.raises(mpo_jax.InputError, match="has learnt from 12 of the scans"):
+        mpo_jax.train(tiny(still), fold="all")
     shutil.rmtree("first")
     mpo_jax.train(tiny(base | {"seed": 2}), "first")
     assert mpo_jax.train(tiny(still))["workdir"] != same

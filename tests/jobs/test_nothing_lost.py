@@ -58,7 +58,8 @@ def test_a_killed_process_resumes_to_the_same_result(start, wait_for, history, c
     killed.wait()
     assert not Path("killed/results.json").exists()
 
-    # What a kill in the middle of a save leaves.
+    # What a kill leaves in the middle of a save, and of removing the checkpoint before.
+    Path("killed/fold_0/checkpoints/0/arrays").mkdir(parents=True)
     Path("killed/fold_0/checkpoints/9.orbax-checkpoint-tmp").mkdir(exist_ok=True)
     Path("killed/fold_0/.partial-0.npz").touch()
     again, alone = start("--workdir=killed", *flags), start("--workdir=alone", *flags)

@@ -144,10 +144,16 @@ def test_the_job_runs_on_real_scans_from_six_sensors(real_scans):
     assert (np.sum(results["confusion_counts"]), results["simulated"]) == (11, False)
 
 
-def test_a_run_inside_its_data_folder_is_not_taken_for_scans(tiny_flags):
+def test_a_run_inside_its_data_folder_goes_on_after_a_chmod_a_link_and_a_move(tiny_flags):
     assert run(["simulate", *tiny_flags, "--output=raw", "--layout=sparse_npy"]) == 0
-    command = ["--config=sparse", "--config.data.path=raw", "--config.model.name=spin"]
-    assert [run([*command, "--workdir=raw/run", f"--fold={k}"]) for k in (0, 1)] == [0, 0]
+    command = ["--config=sparse", "--config.model.name=spin"]
+    assert run([*command, "--config.data.path=raw", "--workdir=raw/run"]) == 0
+    scan = next(Path("raw").rglob("*.npy"))
+    scan.chmod(0o400)
+    Path("link").hardlink_to(scan)
+    Path("raw").rename("moved")
+    assert run([*command, "--config.data.path=moved", "--workdir=moved/run", "--fold=1"]) == 0
+    assert len(json.loads(Path("moved/run/results.json").read_text())["folds"]) == 2
 
 
 @pytest.mark.parametrize("name", ["dataset.json", "report.html", "config.json"])
