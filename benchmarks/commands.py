@@ -159,6 +159,7 @@ def many_scans(size: Size, parts: list[str]) -> None:
         run("explain --model=cnn --fold=0 --output=maps", "explain 48 test scans")
         run("predict --model=cnn few --output=alone.csv", "predict a tenth")
         run("predict --model=cnn few --output=voted.csv --votes=40", "the same with --votes=40")
+        run("evaluate --model=cnn few --output=scores.json", "evaluate a tenth")
         for name in DATASET_FUNCTIONS:
             call(name, "many", size.shape)
     if "tables" in parts:

@@ -37,7 +37,7 @@ class Input:
 
     def scans(self) -> Iterator[Scan | InputError]:
         """Its scans, and last the error that stopped the reading, if any."""
-        stretch = {"start": self.start, "end": self.end, "stride": self.stride}
+        stretch: dict[str, Any] = {"start": self.start, "end": self.end, "stride": self.stride}
         scan = None
         try:
             for scan in read_scans(self.path, **stretch, **self.options.keywords()):

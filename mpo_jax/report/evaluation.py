@@ -54,7 +54,8 @@ class Evaluation(dict[str, Any]):
         with replacing_together(files) as (*figures, page):
             for file in figures:
                 write_json(file, self)
-            write_text(page, render("evaluation.html", result=self, confident=CONFIDENT))
+            html = render("evaluation.html", self["simulated"], result=self, confident=CONFIDENT)
+            write_text(page, html)
         return files
 
     def figure(self) -> "Figure":

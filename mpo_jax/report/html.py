@@ -22,8 +22,8 @@ SCALES = {
 }
 
 
-def render(template: str, **values: Any) -> str:
-    """A page that needs no other file."""
+def render(template: str, simulated: bool = False, **values: Any) -> str:
+    """A page that needs no other file. One about simulated scans gets a banner."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mpo_jax.report"),
         autoescape=True,
@@ -33,7 +33,7 @@ def render(template: str, **values: Any) -> str:
     )
     environment.filters |= {"colour": colour, "png": png, "counted": counted, "points": points}
     environment.globals |= {"version": __version__, "scales": SCALES, "zip": zip}
-    return environment.get_template(template).render(values)
+    return environment.get_template(template).render(values, simulated=simulated)
 
 
 def colour(category: int) -> str:

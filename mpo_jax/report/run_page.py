@@ -21,6 +21,7 @@ def run_page(record: Record) -> str:
     is_papers_cnn = results["published"] and results["model"] == "cnn"
     return render(
         "run.html",
+        about.simulated,
         record=record,
         about=about,
         names=about.categories,

@@ -71,7 +71,7 @@ class SweepTable:
         """Writes a page, and the table as .csv beside it. The runs' folders lie there too."""
         lines = ([*{**row, "runs": " ".join(row["runs"])}.values()] for row in self.rows)
         with replacing_together(files := sweep_files(page)) as (new_page, new_sheet):
-            write_text(new_page, render("sweep.html", table=self))
+            write_text(new_page, render("sweep.html", self.simulated, table=self))
             write_csv(new_sheet, list(self.rows[0]), lines)
         return files
 

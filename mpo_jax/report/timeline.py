@@ -74,9 +74,9 @@ class Timeline:
         """Draws a lane for each category and each other answer, and returns their names."""
         times = np.array([time for time, _ in track.points])
         steps = np.diff(times)
-        usual = float(np.median(steps)) if steps.size and np.median(steps) > 0 else 0.1
+        period = float(np.median(steps)) if steps.size and np.median(steps) > 0 else 0.1
         # A sweep lasts until the next one, unless the recording pauses.
-        lasts = np.append(np.where(steps > max(MAX_GAP, 2 * usual), usual, steps), usual)
+        lasts = np.append(np.where(steps > max(MAX_GAP, 2 * period), period, steps), period)
         edges = np.column_stack([times, times + lasts]).ravel()
         count = len(self._categories)
         labels = [update.label or "(refused)" for _, update in track.points]
