@@ -11,7 +11,7 @@ import sys
 from benchmarks import folds
 
 # Gradients against the plain form, the optimizers, mixed precision and streaming.
-CHECKS = ("tests/models/test_cnn.py", "tests/training/test_network.py")
+CHECKS = ("tests/models/test_forward.py", "tests/training/test_network.py")
 
 
 def main() -> None:

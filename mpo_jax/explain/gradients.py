@@ -12,14 +12,13 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import JaxprEqn
 
 from mpo_jax.errors import InputError
 from mpo_jax.models import tracing
 from mpo_jax.models.fast.forward import forward
 from mpo_jax.models.fast.operations import LAYOUT
 from mpo_jax.models.layers import FEATURE_MAP
-from mpo_jax.models.tracing import Trace
+from mpo_jax.models.tracing import Operation, Trace
 
 Image = jax.Array | np.ndarray
 _GUIDED = "guided backpropagation"
@@ -82,7 +81,7 @@ def _grad(name: str, logit: Callable[[jax.Array], jax.Array], x: Image) -> jax.A
         raise Unavailable(name, "JAX cannot differentiate the network") from error
 
 
-def _last_feature_map(trace: Trace) -> JaxprEqn:
+def _last_feature_map(trace: Trace) -> Operation:
     """The one that `feature_map` marks, else the last on the grid of a convolution or its pool."""
     last, grid = None, None
     for op in trace.operations:
@@ -102,7 +101,7 @@ def _last_feature_map(trace: Trace) -> JaxprEqn:
     return last
 
 
-def _relus(trace: Trace) -> list[JaxprEqn]:
+def _relus(trace: Trace) -> list[Operation]:
     """Each maximum with 0 after a learnt layer, but for those that keep a variance positive."""
     if any(map(_hides_relu, trace.operations)):
         raise Unavailable(_GUIDED, "the network has ReLUs inside a loop or a branch")
@@ -116,7 +115,7 @@ def _relus(trace: Trace) -> list[JaxprEqn]:
     raise Unavailable(_GUIDED, "the network has no ReLU")
 
 
-def _hides_relu(op: JaxprEqn, inside: bool = False) -> bool:
+def _hides_relu(op: Operation, inside: bool = False) -> bool:
     if tracing.is_relu(op) or op.primitive.name not in ("scan", "while", "cond", *tracing.CALLS):
         return inside and tracing.is_relu(op)
     bodies = (value for value in jax.tree.leaves(op.params) if hasattr(value, "eqns"))

@@ -60,8 +60,9 @@ def export_onnx(model: Model, path: Path, test_vectors: Path | None = None) -> f
         cause = str(error).splitlines()[0]
         raise InputError(f"{path}: not written, as ONNX Runtime refuses it ({cause})") from error
     with jax.default_matmul_precision("highest"):  # A GPU's default is coarser than the tolerance.
-        expected = jax.jit(jax.vmap(outputs, (None, 0)))(classifier.variables, images)
-    difference = float(np.abs(exported - np.asarray(expected["probabilities"])).max())
+        each = [jax.jit(outputs)(classifier.variables, image) for image in images]
+    expected = jax.tree.map(lambda *rows: np.stack(rows), *each)
+    difference = float(np.abs(exported - expected["probabilities"]).max())
     if not difference <= TOLERANCE:
         raise InputError(f"{path}: not written, as ONNX Runtime differs from Flax by {difference}")
     with replacing(path) as partial:

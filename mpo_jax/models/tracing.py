@@ -9,14 +9,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
-from jax.extend.core import JaxprEqn, Literal, Var
+import numpy as np
+from jax.extend.core import Literal, Var
 
 CONVOLUTION, DENSE = "conv_general_dilated", "dot_general"
 JIT = ("jit", "closed_call")
 CALLS = (*JIT, "checkpoint", "remat2")
 
+Operation = Any  # A `JaxprEqn`, whose own annotations deny its values a shape.
 # By its result, what to compute from an operation's inputs in its place.
-Replacements = Mapping[Var, Callable[..., Any]]
+Replacements = Mapping[Any, Callable[..., Any]]
 
 
 class Trace:
@@ -35,9 +37,9 @@ class Trace:
         self._flat = jax.make_jaxpr(lambda *x: _evaluate(nested, x, {}, inline)[0])(
             *jax.tree.leaves(example)
         )
-        self.operations: list[JaxprEqn] = []
+        self.operations: list[Operation] = []
         self.varying = set(self._flat.jaxpr.invars)
-        self.readers: dict[Var, list[JaxprEqn]] = collections.defaultdict(list)
+        self.readers: dict[Var, list[Operation]] = collections.defaultdict(list)
         for operation in self._flat.jaxpr.eqns:
             if read := self.varying_inputs(operation):
                 self.operations.append(operation)
@@ -45,18 +47,18 @@ class Trace:
                 for value in read:
                     self.readers[value].append(operation)
 
-    def varying_inputs(self, operation: JaxprEqn) -> list[Var]:
+    def varying_inputs(self, operation: Operation) -> list[Var]:
         return [x for x in operation.invars if not isinstance(x, Literal) and x in self.varying]
 
     def is_result(self, value: Var) -> bool:
         return any(value is result for result in self._flat.jaxpr.outvars)
 
-    def layers(self) -> list[JaxprEqn]:
+    def layers(self) -> list[Operation]:
         """The convolutions and dense layers: products of a varying value and weights."""
         products = (op for op in self.operations if op.primitive.name in (CONVOLUTION, DENSE))
         return [op for op in products if len(self.varying_inputs(op)) == 1]
 
-    def after(self, operations: Iterable[JaxprEqn]) -> set[Var]:
+    def after(self, operations: Iterable[Operation]) -> set[Var]:
         """These operations' results, and all that depends on them."""
         values = {value for operation in operations for value in operation.outvars}
         for operation in self.operations:
@@ -70,7 +72,7 @@ class Trace:
         return jax.tree.unflatten(self._tree, results), values
 
 
-def compute(operation: JaxprEqn, *inputs: Any) -> Any:
+def compute(operation: Operation, *inputs: Any) -> Any:
     """What the operation gives for these inputs."""
     with operation.ctx.manager:
         primitive = operation.primitive
@@ -78,16 +80,16 @@ def compute(operation: JaxprEqn, *inputs: Any) -> Any:
     return list(result) if primitive.multiple_results else result  # shard_map's is no list.
 
 
-def is_relu(operation: JaxprEqn) -> bool:
+def is_relu(operation: Operation) -> bool:
     """Whether it is `nn.relu(x)` or `jnp.maximum(x, 0)`."""
     if operation.primitive.name in (*JIT, "custom_jvp_call"):
         inner = called(operation).eqns
         return len(inner) == 1 and is_relu(inner[0])
-    zeros = [x for x in operation.invars if isinstance(x, Literal) and not x.aval.shape]
-    return operation.primitive.name == "max" and [x.val for x in zeros] == [0]
+    scalars = [x.val for x in operation.invars if isinstance(x, Literal) and not np.ndim(x.val)]
+    return operation.primitive.name == "max" and scalars == [0]
 
 
-def called(operation: JaxprEqn) -> Any:
+def called(operation: Operation) -> Any:
     """The jaxpr inside a call or a loop."""
     return operation.params.get("call_jaxpr") or operation.params["jaxpr"]
 

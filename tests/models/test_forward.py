@@ -68,6 +68,21 @@ def test_pano_gives_a_batch_its_plain_logits():
         np.testing.assert_allclose(fast, jax.jit(PANO.apply)(variables, x), atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    "between", [lambda x: -x, lambda x: x + np.arange(12.0)[:, None], lambda x: x - x.mean(), abs]
+)
+def test_a_pool_is_not_moved_past_what_would_change_it(between):
+    class Stage(nn.Module):
+        @nn.compact
+        def __call__(self, x, train):
+            return nn.max_pool(between(nn.Conv(2, (3, 3))(x)), (2, 2), (2, 2))
+
+    x, variables = images_with_sky((1, 10, 12, 1)), random_weights(Stage(), (10, 12, 1))
+    with jax.default_matmul_precision("highest"):
+        both = jax.jit(lambda x: [f(Stage(), variables, x, False) for f in (forward, Stage.apply)])
+        np.testing.assert_allclose(*both(x), atol=1e-5)
+
+
 def training_program(network, dtype="float32"):
     x = images_with_sky((2, 16, 32, 1))
     variables = random_weights(network, x.shape[1:])

@@ -49,7 +49,8 @@ def _translate(graph: Graph, jaxpr: Any, inputs: Sequence[Operand]) -> list[Oper
     known = dict(zip((*jaxpr.constvars, *jaxpr.invars), given, strict=True))
 
     def read(var: Any) -> Operand:
-        return np.asarray(var.val, var.aval.dtype) if isinstance(var, Literal) else known[var]
+        dtype = var.aval.dtype
+        return np.asarray(var.val, dtype) if isinstance(var, Literal) else known[var]
 
     for operation in jaxpr.eqns:
         results = _apply(graph, operation, [read(var) for var in operation.invars])

@@ -7,13 +7,12 @@ from typing import Any
 import flax.linen as nn
 import jax
 from jax import lax
-from jax.extend.core import JaxprEqn
 from jax.sharding import PartitionSpec
 
 from mpo_jax.models.cnn import Features
 from mpo_jax.models.fast import operations, thin, winograd
 from mpo_jax.models.pano import PanoFeatures
-from mpo_jax.models.tracing import CONVOLUTION, JIT, Replacements, Trace, is_relu
+from mpo_jax.models.tracing import CONVOLUTION, JIT, Operation, Replacements, Trace, is_relu
 
 _SAME_3_BY_3 = {
     "window_strides": (1, 1),
@@ -85,7 +84,7 @@ def _fast_forms(trace: Trace, train: bool, is_batch: bool) -> Replacements:
     return forms
 
 
-def _stage(trace: Trace, conv: JaxprEqn) -> list[JaxprEqn]:
+def _stage(trace: Trace, conv: Operation) -> list[Operation]:
     """What follows a 3 x 3 convolution, if that is only a bias, a ReLU and 2 x 2 max pooling."""
     if conv.primitive.name != CONVOLUTION or not _has(conv, _SAME_3_BY_3):
         return []
@@ -106,18 +105,18 @@ def _stage(trace: Trace, conv: JaxprEqn) -> list[JaxprEqn]:
     return []
 
 
-def _is_cast_for_stage(trace: Trace, op: JaxprEqn) -> bool:
+def _is_cast_for_stage(trace: Trace, op: Operation) -> bool:
     if op.primitive.name != "convert_element_type" or op.invars[0].aval.dtype != "float32":
         return False
     readers = trace.readers[op.outvars[0]]
     return bool(readers) and all(_stage(trace, reader) for reader in readers)
 
 
-def _is_pool(op: JaxprEqn) -> bool:
+def _is_pool(op: Operation) -> bool:
     return op.primitive.name == "reduce_window_max" and _has(op, _POOL_2_BY_2)
 
 
-def _has(op: JaxprEqn, params: dict[str, Any]) -> bool:
+def _has(op: Operation, params: dict[str, Any]) -> bool:
     return all(op.params[name] == value for name, value in params.items())
 
 
