@@ -84,9 +84,8 @@ def run(flags: argparse.Namespace) -> int:
             counts[kind] += 1
             if not result.skipped:
                 if picture and result.time is not None:
-                    timeline.add(
-                        str(inputs[result.index].path), result.elapsed or result.time, update
-                    )
+                    seconds = result.time if result.elapsed is None else result.elapsed
+                    timeline.add(str(inputs[result.index].path), seconds, update)
                 yield result, update
 
     results = classify(model, inputs, check=not flags.no_check)

@@ -37,7 +37,8 @@ def test_the_ltp_papers_tables_put_each_run_in_its_cell():
     assert len(runs) == 18
     results = {}
     for number, (key, experiment) in enumerate(runs.items()):
-        assert key == (experiment.model.name, experiment.model.svd_dimensions)
+        model = experiment.model
+        assert key == (model.name, model.dimensions if model.method.svd else None)
         search = {"dimensions": key[1] or 514, "variance_kept": 90}
         folds = [{"search": search}]
         results[key] = {"ccr_mean": number, "ccr_std": 0, "simulated": True, "folds": folds}
