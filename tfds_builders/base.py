@@ -126,11 +126,11 @@ class ScanBuilder(FileReaderBuilder):
         self.settings, found = self._find(settings, prefix)
         if earlier and not earlier.name.startswith(f"{self.name}/{prefix}_"):
             earlier = None
-        view = settings.view().to_dict()
-        if earlier and prepared.can_resume(self.folder, earlier, found, view):
+        if earlier and prepared.can_resume(self.folder, earlier, found, self.settings):
             found = earlier
         self._found = found
         if isinstance(found, Source):
+            view = settings.view().to_dict()
             return prepared.name_for(self.folder, prefix, found, view, earlier, self._progress)
         return found.config if found else prefix
 

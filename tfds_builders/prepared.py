@@ -9,6 +9,7 @@ from typing import Any
 from mpo_jax.data.dataset import FORMAT, Description
 from mpo_jax.data.digests import outline, read_content
 from mpo_jax.data.examples import Histogram
+from mpo_jax.data.file_source import file_source
 from mpo_jax.data.settings import LOCATION, DataSettings
 from mpo_jax.data.source import Source
 from mpo_jax.errors import InputError
@@ -68,13 +69,19 @@ def name_for(
 
 
 def can_resume(
-    folder: Path, earlier: Description, found: Source | Description | None, view: dict[str, Any]
+    folder: Path, earlier: Description, found: Source | Description | None, settings: DataSettings
 ) -> bool:
     """Whether a run's dataset is there and its files untouched, whichever release prepared it."""
     if earlier.config not in stored_names(folder):
         return False
     if not isinstance(found, Source) or not found.outline:  # There are no files.
         return True
+    # Format 1 did not join folders by name. If every split has all categories, no fold changes.
+    groups, splits = zip(*((s.group, s.split) for s in earlier.sets), strict=True)
+    is_even = len(splits) == len(earlier.categories) * len(set(splits))
+    if is_even and splits == tuple(s.split for s in found.sets) and not earlier.outline:
+        found = file_source(settings, list(groups))
+    view = settings.view().to_dict()
     settled = {"elevations", "max_range", "intensity_scale"} & earlier.view.keys()
     return earlier.name.endswith(_files(found, earlier.view | {key: view[key] for key in settled}))
 

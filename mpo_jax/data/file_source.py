@@ -41,7 +41,7 @@ class _Use(NamedTuple):
     is_recording: bool
 
 
-def file_source(settings: DataSettings) -> Source:
+def file_source(settings: DataSettings, groups: list[int] | None = None) -> Source:
     """Lists the files that `path` or `manifest` gives, without reading a scan."""
     labelled = list_scans(settings)
     uses = [_use(entry, (entry.category, entry.set)) for entry in labelled.entries]
@@ -54,7 +54,7 @@ def file_source(settings: DataSettings) -> Source:
     keys = sorted(members, key=lambda key: (natural_key(key[0]), natural_key(key[1])))
     categories = tuple(dict.fromkeys(category for category, _ in keys))
     labels = [categories.index(category) for category, _ in keys]
-    groups = _groups(keys, uses, bool(settings.manifest))
+    groups = groups or _groups(keys, uses, bool(settings.manifest))
     sets = tuple(map(ScanSet, labels, (k[1] for k in keys), groups, assign_splits(labels, groups)))
     sizes = [use.version[0] if use.version else 0 for use in uses if not use.is_recording]
     # A source lives as long as its training, so it keeps no more of each file than it must.
