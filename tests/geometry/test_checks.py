@@ -103,7 +103,7 @@ def test_odd_but_sound_sweeps_pass(sweeps):
     check_sweep(scan_of(xyz[~sea]))
     check_sweep(scan_of(without(xyz, 55)))
     check_sweep(scan_of(deskewed(xyz, 3)))
-    check_sweep(scan_of(xyz.round(2)))
+    check_sweep(scan_of(sweeps.yard("vlp16", 1800, height=0.2)[0].xyz.round(2)))
     check_sweep(sweeps.yard(np.linspace(12.3, -12.3, 14))[0])  # Nearly a VLP-16's beams.
     check_sweep(sweeps.yard("os0-32", height=0.15)[0])
     for beams in "hdl32e", "vlp16", np.linspace(90, -33.5, 192):

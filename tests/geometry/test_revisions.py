@@ -57,6 +57,8 @@ def test_above_a_sensor_that_ends_at_the_horizon_nothing_is_observed(sweeps):
         assert_array_equal(pano.observed.all(1), [False] * 4 + [True] * 4)
         assert not pano.observed[:4].any()
     assert to_panorama(scan, STORED).observed.shape == (128, 512)
+    other = dataclasses.replace(STORED, sensor=get_sensor("vlp16")).for_prediction()
+    assert_array_equal(to_panorama(scan, other).observed.any(1), [False] * 8 + [True] * 8)
 
 
 def test_above_an_empty_plain_the_sky_is_observed(sweeps):

@@ -77,7 +77,7 @@ def check_sweep(
       grid: Their grid.
       mount: The turn that makes them level.
       turned: Whether the user has given an orientation.
-      probes: The depths of some cells and their neighbours, from `raster.render`.
+      probes: The ranges in some cells and their neighbours, from `raster.render`.
     """
     sample = cloud.sample
     level = Cloud(*mount.level(sample.xyz()).T) if mount.turned else sample
@@ -111,10 +111,13 @@ def _share_landed(sample: Cloud, grid: BeamGrid) -> float:
 
 def _unfilled(probes: np.ndarray, grid: BeamGrid, share_landed: float) -> str | None:
     """Looks at how often a return lies beside another. Near a sensor, it nearly always does."""
-    depths, right, below = probes.take(np.flatnonzero(probes[0]), axis=1)
-    if len(depths) < 30:
+    # Where firings are closer than 1.5 cm, merely rounding the coordinates leaves holes.
+    judged = np.flatnonzero(probes[0] > grid.columns * 0.015 / (2 * np.pi))
+    judged = judged if len(judged) >= 100 else np.flatnonzero(probes[0])
+    ranges, right, below = probes.take(judged, axis=1)
+    if len(ranges) < 30:
         return f"its points fill under 2% of its beams; {_AS_RECORDED}"
-    followed, third = right[np.argsort(depths)] > 0, len(depths) // 3
+    followed, third = right[np.argsort(ranges)] > 0, len(ranges) // 3
     near, far = followed[:third].mean(), followed[-third:].mean()
     if share_landed < MIN_LANDED or grid.down == 1:
         # De-skewing at town speeds blurs the beams, but leaves each whole and beside the next.
@@ -147,7 +150,8 @@ def _off_beams(level: Cloud, grid: BeamGrid) -> str | None:
     (x,), (y,), (middle,) = (quantiles(axis, 0.5) for axis in (level.x, level.y, level.flat))
     if steep > -6 and quantiles(level.z[level.flat <= middle], 0.1)[0] > -0.4:
         return f"{_NOT_CENTRED}: their origin is on the ground; give the sensor's --height=METRES"
-    if (aside := np.hypot(x, y)) > 0.4 * middle and _widest_gap(level) < 180:
+    limit = MAX_GAP if grid.on_beams else 180  # Part of a turn is lopsided too.
+    if (aside := np.hypot(x, y)) > 0.4 * middle and _widest_gap(level) < limit:
         return f"{_NOT_CENTRED}: their middle is {aside:.0f} m from their origin; {_AS_RECORDED}"
     return None if grid.on_beams else _NO_BEAMS
 

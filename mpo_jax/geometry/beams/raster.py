@@ -84,7 +84,7 @@ def render(
     size: int,
     blend_holes: bool,
 ) -> tuple[tuple[jax.Array, ...], jax.Array, jax.Array]:
-    """Images of depth, reflectance and the vehicle's body; the points kept; and `_probe`'s depths.
+    """Images of depth, reflectance and the vehicle's body; the points kept; and `_probe`'s ranges.
 
     Args:
       planes: (4, M) float32 rows of x, y, z and intensity. Zeros fill the last chunk in use.
@@ -148,14 +148,14 @@ def _add_points(
 
 
 def _probe(filled: _Cells, grid: Parameters) -> jax.Array:
-    """(3, PROBES) depths, without stand-ins: of cells all over the grid, to the right and below."""
+    """(3, PROBES) ranges, without stand-ins: of cells all over the grid, to the right and below."""
     rows, columns = _size(grid)
     shares = np.arange(PROBES) * np.array([[0.7548776662], [0.5698402910]]) % 1  # Evenly spread.
     down, across = shares.astype(np.float32)
     row = (down * (grid.rows - 1)).astype(jnp.int32) + np.array([[0], [0], [1]], np.int32)
     column = (across * grid.columns).astype(jnp.int32) + np.array([[0], [1], [0]], np.int32)
     bare = filled._replace(sides=None)
-    return _read(bare, grid, jnp.minimum(row, rows - 1), _wrap(column, columns))[0]
+    return _read(bare, grid, jnp.minimum(row, rows - 1), _wrap(column, columns))[0] * grid.max_range
 
 
 def _own_grid(filled: _Cells, grid: Parameters) -> tuple[jax.Array, ...]:

@@ -101,7 +101,9 @@ def _find_grid(cloud: PaddedCloud, stored: Grid | None, view: View) -> BeamGrid:
     lift = lift if sharp else NO_LIFT
     if stored is not None and (arranged := arrange(cloud, stored, lift)):
         return _organized(*arranged, stored, expected, trusted=few and bool(expected))
-    if grid := _on_profile(cloud, far, lift, view) or (sharp and _on_own_beams(cloud, lift, view)):
+    if grid := _on_profile(cloud, far, lift, view):
+        return grid
+    if sharp and (grid := _on_own_beams(cloud, lift, view)):
         return grid
     for sensor in expected:
         if few or beam.fills(sensor, cloud.sample.elevations()):
@@ -200,7 +202,9 @@ def _with_columns(
     view: View,
 ) -> BeamGrid:
     """Counts the azimuths of the beams that have the most distant returns."""
-    if view.revision > 1 and sensor and _ends_at_horizon(cloud.sample, sensor, lift):
+    # A model of revision 1 may have learnt from half views as whole ones, unless on another sensor.
+    as_trained = view.revision < 2 and view.sensor in (None, sensor)
+    if sensor and not as_trained and _ends_at_horizon(cloud.sample, sensor, lift):
         beams = beams[beams < 0.1]
     default = sensor.azimuths if sensor else 1024
     edges = np.concatenate([[beams[0] + 1], (beams[1:] + beams[:-1]) / 2, [beams[-1] - 1]])
@@ -235,7 +239,7 @@ def _ends_at_horizon(sample: Cloud, sensor: Sensor, lift: Lift) -> bool:
     clear = sample.clear()
     if not -2 < clear.elevations(lift).max(initial=-90) < 0.5:
         return False
-    return np.count_nonzero(clear.z > sample.ground() / 2) > 0.01 * len(clear)
+    return bool(np.mean(clear.z > sample.ground() / 2) > 0.01)
 
 
 def _band(points: Cloud, elevation: float, reach: float, lift: Lift) -> Cloud:
