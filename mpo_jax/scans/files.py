@@ -3,6 +3,7 @@
 import collections
 import csv
 import importlib
+import itertools
 import os
 import re
 import zipfile
@@ -89,10 +90,10 @@ def is_recording(path: StrPath) -> bool:
 def companions(path: StrPath) -> list[Path]:
     """The other files whose content decides what `path` reads as."""
     path = Path(path)
-    if storage := bag_storage(path):
-        return [file for file in (path / "metadata.yaml", *storage) if file.exists()]
-    if _format_of_name(path.name) == "pcap":
-        return [file for file in (ouster_metadata(path), velodyne_calibration(path)) if file]
+    if is_recording(path):
+        own = [path / "metadata.yaml", *bag_storage(path)] if path.is_dir() else []
+        beside = [*ouster_metadata(path), velodyne_calibration(path)]
+        return [file for file in (*own, *beside) if file and file.exists()]
     reflectance = reflectance_file(path)
     return [reflectance] if reflectance and reflectance.exists() else []
 
@@ -157,9 +158,14 @@ def reflectance_file(path: Path) -> Path | None:
     return sibling and sibling / path.name
 
 
-def ouster_metadata(capture: Path) -> Path | None:
-    """The `.json` named like a capture, as Ouster's recorders name it."""
-    return _first_file(capture, (".json", ".JSON", "_0.json", capture.suffix + ".json"))
+def ouster_metadata(recording: Path) -> list[Path]:
+    """Ouster's metadata beside a recording: NAME.json, or NAME_0.json, NAME_1.json and so on."""
+    single = _first_file(recording, (".json", ".JSON", recording.suffix + ".json"))
+    numbered = (recording.parent / f"{recording.stem}_{i}.json" for i in itertools.count())
+    for files in ([single] if single else [], itertools.takewhile(Path.is_file, numbered)):
+        if found := [file for file in files if b'"beam_altitude_angles"' in file.read_bytes()]:
+            return found
+    return []
 
 
 def velodyne_calibration(capture: Path) -> Path | None:
@@ -168,7 +174,7 @@ def velodyne_calibration(capture: Path) -> Path | None:
 
 
 def _first_file(path: Path, endings: tuple[str, ...]) -> Path | None:
-    files = (path.with_name(path.stem + ending) for ending in endings)
+    files = (path.parent / (path.stem + ending) for ending in endings)
     return next((file for file in files if file.is_file()), None)
 
 

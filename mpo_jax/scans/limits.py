@@ -100,18 +100,3 @@ def header_words(file: IO[bytes]) -> list[str]:
         if words := line.decode("utf-8-sig", errors="replace").split():
             return words
     raise InputError("truncated: the file ends inside its header")
-
-
-class StrictFile(io.BufferedReader):
-    """A file for libraries that trust a record's stated length, and take a short read for it."""
-
-    def __init__(self, path: Path, remedy: str) -> None:
-        super().__init__(io.FileIO(path), 1 << 16)
-        self._size = bytes_left(self)
-        self._remedy = remedy
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        left = self._size - self.tell()
-        if size is None or size < 0 or 0 < left < size or size > MAX_BYTES:
-            raise InputError(f"truncated: a record runs past the end of the file; {self._remedy}")
-        return super().read(size if left > 0 else 0)

@@ -23,7 +23,7 @@ from mpo_jax.scans.files import (
 from mpo_jax.scans.intensity import with_recording_scale
 from mpo_jax.scans.options import METRES_PER_UNIT, ReadOptions
 from mpo_jax.scans.points import as_scan
-from mpo_jax.scans.recording import Stretch
+from mpo_jax.scans.recording import Stretch, Summary
 from mpo_jax.scans.scan import Scan
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "natural_key",
     "read_scan",
     "read_scans",
+    "summarize",
 ]
 
 
@@ -46,6 +47,7 @@ def read_scan(path: StrPath, **options: Any) -> Scan:
       path: A file, or a ROS 2 bag folder.
       **options: The fields of `ReadOptions`, such as `topic`, `layout` and `units`.
     """
+    path = _resolved(path)
     with contextlib.closing(read_scans(path, **options)) as scans:
         if is_recording(path):
             first = list(itertools.islice((scan for scan in scans if len(scan.xyz)), 3))
@@ -55,7 +57,7 @@ def read_scan(path: StrPath, **options: Any) -> Scan:
             fullest = max(len(scan.xyz) for scan in first)
             return next(scan for scan in first if len(scan.xyz) >= 0.95 * fullest)
         scan = next(scans)
-    if scan.source != str(Path(path)):
+    if scan.source != str(path):
         raise InputError(f"{path}: holds several scans; mpo_jax.read_scans gives them one by one")
     return scan
 
@@ -77,7 +79,7 @@ def read_scans(
       stride: Reads every n-th sweep of a recording.
       **options: The fields of `ReadOptions`. A format ignores those that are not for it.
     """
-    path, chosen = Path(path), ReadOptions(**options)
+    path, chosen = _resolved(path), ReadOptions(**options)
     check_at_least("stride", stride, 1)
     with _naming_errors(path):
         reader = importlib.import_module(f"mpo_jax.scans.{_readable_format(path)}")
@@ -95,6 +97,27 @@ def read_scans(
             yield scan
 
 
+def summarize(path: StrPath) -> Summary:
+    """The topics, times and files of a recording, without decoding a sweep."""
+    path = _resolved(path)
+    with _naming_errors(path):
+        name = _readable_format(path)
+        if not is_recording(path):
+            raise InputError("is not a recording")
+        return importlib.import_module(f"mpo_jax.scans.{name}").summarize(path)
+
+
+def _resolved(path: StrPath) -> Path:
+    """The path, or the storage file of a bag folder that has lost all else."""
+    path = Path(path)
+    with contextlib.suppress(OSError, ValueError):  # Reading will name the cause.
+        if path.is_dir() and not is_recording(path):
+            files = [file for file in path.iterdir() if not file.name.startswith(".")]
+            if len(files) == 1 and format_of(files[0]) == "ros":
+                return files[0]
+    return path
+
+
 def _read_file(reader: ModuleType, path: Path, options: ReadOptions) -> Iterator[Scan]:
     for scan in reader.read(path, options):
         if options.units:
@@ -110,9 +133,7 @@ def _read_recording(
     end: float | None,
     stride: int,
 ) -> Iterator[Scan]:
-    sweeps = itertools.islice(
-        reader.read(path, options.topic, Stretch(start, end)), 0, None, stride
-    )
+    sweeps = reader.read(path, Stretch(start, end, stride), options)
     since = f" from {start:.13g} s" if start else ""
     for number, sweep in zip(itertools.count(1, stride), sweeps):
         yield dataclasses.replace(sweep, source=f"{path} sweep {number}{since}")
@@ -122,7 +143,7 @@ def _readable_format(path: Path) -> str:
     size = path.stat().st_size
     if path.is_dir():
         if not is_recording(path):
-            raise InputError("is a folder, not a scan file or a ROS 2 bag with its metadata.yaml")
+            raise InputError("is a folder, not a scan file or a ROS 2 bag")
     elif not path.is_file():
         raise InputError("is not a regular file")
     elif not size:

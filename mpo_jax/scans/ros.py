@@ -1,77 +1,160 @@
-"""PointCloud2 messages in ROS 1 bags, ROS 2 bags and MCAP files."""
+"""The sweeps of a ROS bag: decoded, brought into the sensor's frame, joined and merged."""
 
+import collections
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Iterator
+import itertools
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from mpo_jax.errors import InputError
-from mpo_jax.extras import require
-from mpo_jax.scans import limits
-from mpo_jax.scans.bags import open_bag
-from mpo_jax.scans.points import point_fields, scan_from_columns
-from mpo_jax.scans.recording import NANOSECONDS, Stretch
+from mpo_jax.scans.bags.bag import Bag
+from mpo_jax.scans.bags.open import open_bag
+from mpo_jax.scans.files import bag_storage
+from mpo_jax.scans.frames import SensorFrame
+from mpo_jax.scans.motion import Motion
+from mpo_jax.scans.options import ReadOptions
+from mpo_jax.scans.recording import NANOSECONDS, Stretch, Summary, Topic, timed
 from mpo_jax.scans.scan import Scan
+from mpo_jax.scans.topics import choose_topics, clouds, first_frame, kind_of
+from mpo_jax.scans.transforms import NoTransform, transformed
+from mpo_jax.scans.turns import TurnJoiner, concatenate
 
-_CLOUD = "sensor_msgs/msg/PointCloud2"
-_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
+_MAX_UNPLACED = 300  # Clouds that may come before TF has begun.
+_UNJOINED = 8  # So many sweeps without a join show that each message is a sweep.
+_MAX_APART = 0.11  # Seconds between sweeps that are merged: half a turn at 5 Hz.
 
-
-def read(path: Path, topic: str | None, stretch: Stretch) -> Iterator[Scan]:
-    """Each message of the chosen topic, at the time when it was recorded."""
-    with open_bag(path) as bag:
-        topic = _choose_topic(bag.topics, topic)
-        for stamp, encoding, data in bag.messages(topic, *stretch.bounds(bag.first)):
-            store = _typestore(encoding)
-            decode = store.deserialize_ros1 if encoding == "ros1" else store.deserialize_cdr
-            yield dataclasses.replace(_scan(decode(data, _CLOUD)), time=stamp / NANOSECONDS)
+# Its time in seconds, and a function that decodes it, or gives None if TF cannot place it.
+_Sweep = tuple[float, Callable[[], Scan | None]]
 
 
-def _choose_topic(topics: dict[str, str], wanted: str | None) -> str:
-    clouds = sorted(name for name, kind in topics.items() if kind.endswith("/PointCloud2"))
-    if not clouds:
-        listing = ", ".join(f"{name} ({kind})" for name, kind in sorted(topics.items()))
-        raise InputError(
-            f"has no PointCloud2 messages; its topics are: {listing or 'none'}. "
-            "Play raw packets through the sensor's driver and record its points"
+def read(path: Path, stretch: Stretch, options: ReadOptions) -> Iterator[Scan]:
+    """Each sweep of the chosen topic, at the time when it was recorded."""
+    bag = open_bag(path)
+    first, *rest = choose_topics(bag.types, options.topic)
+    start, end = stretch.bounds(bag.first, bag.last)
+    main = _Sensor(path, bag, first, options.frame, start, end)
+    others = [_Sensor(path, bag, topic, options.frame, start, end) for topic in rest]
+    with contextlib.ExitStack() as stack:
+        for sensor in (main, *others):
+            stack.callback(sensor.close)
+        for _, decode in itertools.islice(main.sweeps, 0, None, stretch.stride):
+            if (scan := decode()) is not None:
+                parts = (other.seen_from(scan, main) for other in others)
+                yield concatenate([scan, *filter(None, parts)])
+    for sensor in (main, *others):
+        sensor.report_unplaced()
+
+
+def summarize(path: Path) -> Summary:
+    """What the bag holds, from its index and the first message of each LiDAR topic."""
+    bag = open_bag(path)
+    counts, topics = bag.counts(), []
+    for name, kind in sorted(bag.types.items()):
+        if counts.get(name):
+            has_sweeps, frame = kind_of(name, kind) is not None, None
+            with contextlib.suppress(InputError):  # Reading will name the cause.
+                frame = first_frame(bag, name) if has_sweeps else None
+            topics.append(Topic(name, kind, counts[name], frame, has_sweeps))
+    choose = functools.partial(choose_topics, bag.types)
+    return Summary(tuple(topics), bag.first, bag.last, tuple(bag_storage(path) or [path]), choose)
+
+
+class _Sensor:
+    """One topic's sweeps within a stretch, which are decoded only on demand."""
+
+    def __init__(
+        self, path: Path, bag: Bag, topic: str, frame: str | None, start: int, end: int
+    ) -> None:
+        self._path, self._topic, self._first = path, topic, bag.first
+        self._motion = Motion(bag)
+        planar = (name for name, kind in bag.types.items() if kind.endswith("/LaserScan"))
+        ignored = {first_frame(bag, name) or "" for name in planar}
+        self._frame = SensorFrame(self._motion.tree, frame, ignored)
+        self._poses: collections.OrderedDict[float | None, np.ndarray] = collections.OrderedDict()
+        self._placed, self._unplaced, self._cause = 0, 0, ""
+        self._near: list[_Sweep] = []
+        found = clouds(path, bag, topic, self._motion.messages(topic, start, end), end)
+        within = itertools.takewhile(lambda cloud: cloud[0] < end, found)
+        self.sweeps = _whole_turns(
+            (stamp / NANOSECONDS, functools.partial(self._decode, stamp, decode))
+            for stamp, decode in within
+            if stamp >= start
         )
-    chosen = [name for name in clouds if not wanted or name.lstrip("/") == wanted.lstrip("/")]
-    if len(chosen) != 1:
-        cause = f"has no PointCloud2 topic {wanted}" if wanted else "has several PointCloud2 topics"
-        raise InputError(f"{cause}; choose one with --topic: {', '.join(clouds)}")
-    return chosen[0]
 
+    def seen_from(self, scan: Scan, main: "_Sensor") -> Scan | None:
+        """The sweep that is nearest in time to one of `main`, in that one's frame."""
+        time = scan.time or 0
+        while (not self._near or self._near[-1][0] < time) and (sweep := next(self.sweeps, None)):
+            self._near = [*self._near[-1:], sweep]
+        near = [sweep for sweep in self._near if abs(sweep[0] - time) <= _MAX_APART]
+        if not near or not (part := min(near, key=lambda sweep: abs(sweep[0] - time))[1]()):
+            return None
+        try:
+            matrix = self._motion.tree.lookup(scan.frame or "", part.frame or "", 0)
+        except NoTransform as error:
+            raise InputError(f"{self._topic} cannot be merged: {error}") from error
+        here, there = main._poses.get(scan.time), self._poses.get(part.time)
+        tracks = main._frame.track, self._frame.track
+        fixed = tracks[0] and tracks[0][0]
+        is_tracked = tracks == ((fixed, scan.frame), (fixed, part.frame))
+        if is_tracked and here is not None and there is not None:  # The vehicle moves meanwhile.
+            matrix = np.linalg.solve(here, there)
+        return transformed(part, matrix, scan.frame)
 
-@functools.cache
-def _typestore(encoding: str) -> Any:
-    if encoding not in ("ros1", "cdr"):
-        raise InputError(f"its messages are encoded as {encoding!r}, not as ROS 1 or CDR")
-    typesys = require("rosbags.typesys", "ros")
-    stores = typesys.Stores
-    return typesys.get_typestore(stores.ROS1_NOETIC if encoding == "ros1" else stores.ROS2_HUMBLE)
+    def close(self) -> None:
+        """Lets go of the sweeps, which refer back to this, so that the bag closes at once."""
+        self.sweeps, self._near = iter(()), []
 
-
-def _scan(cloud: Any) -> Scan:
-    shape = (cloud.height, cloud.width)
-    if 0 in shape:
-        return Scan(np.empty((0, 3), np.float32))
-    limits.check_points(cloud.height * cloud.width)
-    packed_row = cloud.width * cloud.point_step
-    # Some drivers leave row_step at 0, or set it to the size of the whole cloud.
-    is_packed = len(cloud.data) == cloud.height * packed_row
-    row_step = packed_row if is_packed else max(cloud.row_step, packed_row)
-    limits.check_holds((cloud.height - 1) * row_step + packed_row, len(cloud.data))
-    columns = []
-    for i in point_fields([field.name for field in cloud.fields]):
-        field = cloud.fields[i]
-        dtype = np.dtype((">" if cloud.is_bigendian else "<") + _TYPES[field.datatype])
-        if field.offset + dtype.itemsize > cloud.point_step:
-            raise InputError(
-                f"the field {field.name!r} lies outside its {cloud.point_step}-byte point"
+    def report_unplaced(self) -> None:
+        """Says how many clouds TF could not place; refuses if that was all of them."""
+        if self._unplaced and not self._placed:
+            raise InputError(self._cause)
+        if self._unplaced:
+            logging.getLogger("mpo_jax").warning(
+                "%s: left out %d of the clouds: %s", self._path, self._unplaced, self._cause
             )
-        strides = (row_step, cloud.point_step)
-        columns.append(np.ndarray(shape, dtype, cloud.data, field.offset, strides))
-    return scan_from_columns(columns, "")
+
+    def _decode(self, stamp: int, decode: Callable[[], tuple[Scan, int]]) -> Scan | None:
+        scan, header_stamp = decode()
+        if len(scan.xyz):
+            try:
+                scan = self._frame.place(scan, header_stamp)
+            except NoTransform as error:
+                self._unplaced, self._cause = self._unplaced + 1, str(error)
+                if self._unplaced > _MAX_UNPLACED and not self._placed:
+                    raise
+                return None
+            self._placed += 1
+        scan, position = timed(scan, stamp, self._first), None
+        # A sensor may stamp its clouds with the time since it was switched on.
+        pose = self._frame.pose(scan.frame, header_stamp or stamp, stamp) if self._placed else None
+        if pose is not None:
+            self._poses[scan.time], position = pose, tuple(pose[:3, 3].tolist())
+            if len(self._poses) > 1024:
+                self._poses.popitem(last=False)
+        latitude, longitude = self._motion.coordinates(stamp)
+        return dataclasses.replace(scan, position=position, latitude=latitude, longitude=longitude)
+
+
+def _whole_turns(parts: Iterable[_Sweep]) -> Iterator[_Sweep]:
+    """Joins the parts of each turn. Once the messages prove to be sweeps, none is decoded here."""
+
+    def ready(scans: list[Scan]) -> list[_Sweep]:
+        return [(scan.time or 0, functools.partial(lambda scan: scan, scan)) for scan in scans]
+
+    joiner, parts, unjoined = TurnJoiner(), iter(parts), 0
+    for _, decode in parts:
+        if (scan := decode()) is not None:
+            done = joiner.add(scan)
+            yield from ready(done)
+            unjoined += sum(len(sweep.xyz) > 0 for sweep in done)
+            is_whole = len(scan.xyz) and done and done[-1] is scan
+            if not joiner.has_joined and (is_whole or unjoined >= _UNJOINED):
+                break
+    yield from ready(joiner.flush())
+    yield from parts

@@ -1,5 +1,6 @@
 """Velodyne data packets, through velodyne-decoder."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,11 +11,11 @@ import numpy as np
 from mpo_jax.errors import InputError
 from mpo_jax.extras import require
 from mpo_jax.scans.files import velodyne_calibration
-from mpo_jax.scans.points import scan_from_array
+from mpo_jax.scans.points import scan_from_columns
 from mpo_jax.scans.scan import Scan
 
 # A packet is 12 blocks of 100 bytes (bank, azimuth, 32 returns), a time, and two factory bytes.
-_PACKET_BYTES = 1206
+PACKET_BYTES = 1206
 _BANKS = (b"\xff\xee", b"\xff\xdd", b"\xff\xcc", b"\xff\xbb")
 _TURN = 36_000  # Hundredths of a degree.
 _LATE = 1000  # A step back of less than this is a packet that came late, not nearly a turn.
@@ -27,7 +28,7 @@ _STATUS_PACKETS = 20_000  # An HDL-64E spells out its calibration, a byte a pack
 
 def accepts(payload: bytes) -> bool:
     """Whether a datagram is a Velodyne's data packet."""
-    return len(payload) == _PACKET_BYTES and payload.startswith(_BANKS)
+    return len(payload) == PACKET_BYTES and payload.startswith(_BANKS)
 
 
 class Velodyne:
@@ -66,12 +67,34 @@ class Velodyne:
         library = self._library
         if self._factory_bytes:
             packets = [packet[:-2] + self._factory_bytes for packet in packets]
+        packets = packets and _strongest_returns(packets)
         vector = library.PacketVector([library.VelodynePacket(0.0, packet) for packet in packets])
         _, points = self._decoder.decode(vector)
-        kinds = points[:, library.PointField.return_type]
-        last_only = kinds == library.ReturnMode.LAST.value
-        # Of dual returns the strongest is kept, which is what a single-return sensor reports.
-        return scan_from_array(points if last_only.all() else points[~last_only], "")
+        scan = scan_from_columns(list(points.T[:4]), "")
+        return dataclasses.replace(scan, intensity_limits=(0.0, 255.0))
+
+
+def _strongest_returns(packets: list[bytes]) -> list[bytes]:
+    """Dual returns become the strongest alone, which is what a single-return sensor reports.
+
+    Two blocks with the same bank and azimuth hold the last return and the strongest, or the second
+    strongest where the last is the strongest. So the intensities decide. Both blocks get the
+    winner, and the decoder gives equal returns once.
+    """
+    apart = next((n for n in (1, 2) if packets[0][:4] == packets[0][100 * n : 100 * n + 4]), 0)
+    if not apart:
+        return packets
+    data = np.frombuffer(bytearray().join(packets), np.uint8).reshape(-1, PACKET_BYTES)
+    shape = (len(data), 6 // apart, 2, apart, 32)
+    strides = (PACKET_BYTES, 200 * apart, 100 * apart, 100, 3)
+    distance, intensity = (
+        np.ndarray(shape, kind, data, offset, strides) for kind, offset in (("<u2", 4), ("u1", 6))
+    )
+    is_brighter = (intensity[:, :, 0] > intensity[:, :, 1]) & (distance[:, :, 0] > 0)
+    last_wins = is_brighter | (distance[:, :, 1] == 0)
+    for field in (distance, intensity):
+        field[:] = np.where(last_wins, field[:, :, 0], field[:, :, 1])[:, :, None]
+    return [packet.tobytes() for packet in data]
 
 
 def _is_early_hdl32e(packets: list[bytes]) -> bool:

@@ -49,7 +49,9 @@ def test_ouster_packets_give_the_points_of_their_pcd(real_scans):
 
 def test_refusals(real_scans, assert_refused):
     assert_refused(real_scans / "formats/nclt.bin", "8-byte integers")
-    pytest.importorskip("rosbags")
-    assert_refused(
-        real_scans / "formats/raw-packets.bag", "no PointCloud2.*/os_node0/lidar_packets"
-    )
+
+
+def test_a_bag_of_ouster_packets_is_decoded_with_its_metadata_topic(real_scans):
+    pytest.importorskip("ouster.sdk")
+    (sweep,) = read_scans(real_scans / "formats/raw-packets.bag")
+    assert (sweep.grid.shape, sweep.frame) == ((128, 512), "os_sensor")

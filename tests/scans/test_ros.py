@@ -166,8 +166,8 @@ def test_adjoining_stretches_share_no_sweep(record):
 
 def test_several_topics_need_a_choice(record, points, assert_holds, assert_refused):
     path = record("/front", "/rear")
-    assert_refused(path, "several PointCloud2 topics.*--topic: /front, /rear$")
-    assert_refused(path, "no PointCloud2 topic /imu.*/front, /rear$", topic="/imu")
+    assert_refused(path, "several LiDAR topics.*--topic: /front, /rear$")
+    assert_refused(path, "no LiDAR topic /imu.*/front, /rear$", topic="/imu")
     assert_holds(read_scan(path, topic="rear"), points + 1)
 
 

@@ -44,7 +44,10 @@ def test_stretches_of_unnamed_sensors_share_a_grid_and_partial_sweeps_are_counte
     assert (wide > 0).all() and (narrow[[0, -1]] < 0).all()
 
 
-@pytest.mark.parametrize(("stretch", "cause"), [("0,1", "sweep 1"), ("50,60", "start and end")])
+@pytest.mark.parametrize(
+    ("stretch", "cause"),
+    [("0,1", "set b/n has no usable scan: .*sweep 1"), ("50,60", "beyond the end")],
+)
 def test_a_stretch_without_a_whole_sweep_is_refused(prepare, stretch, cause):
-    with pytest.raises(InputError, match=f"set b/n has no usable scan: .*{cause}"):
+    with pytest.raises(InputError, match=cause):
         prepare("wide.bag,a,w", f"narrow.bag,b,n,{stretch}")
