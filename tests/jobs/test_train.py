@@ -99,7 +99,7 @@ def test_a_sweep_never_overwrites_another_run(tiny):
         (["--fold=one"], "fold cannot be 'one'"),
         (["--fodl=0"], "no flag --fodl; did you mean --fold?"),
         (["--config.train.max_epoch=1"], "did you mean train.max_epochs?"),
-        (["--config.seed"], "--config.seed needs a value"),
+        (["--config.seed"], "--config.seed: expected one argument"),
         (["--config.data.sets=2"], "category 'coast' has too few sets"),
         (["--config.train.learning_rate=1e30", "--fold=all"], "the loss is not finite"),
         (["--processes=2"], "--coordinator"),
