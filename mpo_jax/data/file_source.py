@@ -1,181 +1,114 @@
 """A dataset's source in a folder or a manifest."""
 
-import collections
-import dataclasses
 import functools
-import itertools
 import math
 import os
-import re
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import NamedTuple
 
+from mpo_jax.data.drives import number_drives
 from mpo_jax.data.labelled import any_simulated, list_scans
 from mpo_jax.data.listing import Entry
 from mpo_jax.data.sets import MAX_SETS, ScanSet, assign_splits
 from mpo_jax.data.settings import DataSettings
 from mpo_jax.data.source import Job, Source
 from mpo_jax.errors import InputError
-from mpo_jax.scans.files import companions, describe_passed_over, is_recording, natural_key
+from mpo_jax.scans.files import companions, describe_passed_over
 from mpo_jax.scans.read import read_scans
 from mpo_jax.storage import fingerprint, read_ahead
 
-Key = tuple[str, str]  # A category and one of its sets.
-Version = tuple[int, int, int]  # A file's size, mtime and ctime.
-Name = TypeVar("Name")
 
-_NUMBERED = re.compile(r"(set)?[ _-]?\d+", re.IGNORECASE)
-
-
-class _Use(NamedTuple):
+class _File(NamedTuple):
     """An entry, and what the file system says of its file."""
 
     entry: Entry
-    key: Key
-    file: int  # Its device and its inode.
-    version: Version | None  # None for a bag folder, whose own times change with any note in it.
-    folder: str  # Where the file really lies, if it is a link.
     is_recording: bool
+    inode: int  # With its device.
+    folder: str  # Where the file really lies, if it is a link.
+    versions: list[tuple[int, int, int]]  # The size, mtime and ctime of it and its companions.
 
 
 def file_source(settings: DataSettings, groups: list[int] | None = None) -> Source:
-    """Lists the files that `path` or `manifest` gives, without reading a scan."""
+    """Lists the files that `path` or `manifest` gives, without reading a scan.
+
+    `groups` gives each set's drive as a stored dataset has it, instead of working that out.
+    """
     labelled = list_scans(settings)
-    uses = [_use(entry, (entry.category, entry.set)) for entry in labelled.entries]
-    members = _grouped(uses, lambda use: use.key)
+    members, categories = labelled.sets(), labelled.categories
     if len(members) > MAX_SETS:
         raise InputError(
             f"{settings.manifest or settings.path}: has {len(members):,} sets, and the limit is "
             f"{MAX_SETS:,}; a set is a whole drive or place, not a scan"
         )
-    keys = sorted(members, key=lambda key: (natural_key(key[0]), natural_key(key[1])))
-    categories = tuple(dict.fromkeys(category for category, _ in keys))
-    labels = [categories.index(category) for category, _ in keys]
-    groups = groups or _groups(keys, uses, bool(settings.manifest))
-    sets = tuple(map(ScanSet, labels, (k[1] for k in keys), groups, assign_splits(labels, groups)))
-    sizes = [use.version[0] if use.version else 0 for use in uses if not use.is_recording]
-    # A source lives as long as its training, so it keeps no more of each file than it must.
-    files, recordings = (
-        [[use.entry for use in members[key] if use.is_recording == kind] for key in keys]
-        for kind in (False, True)
-    )
-    size = sum(math.ceil(len(own) / settings.stride) for own in members.values())
+    files = [_look_up(entry) for own in members.values() for entry in own]
+    _refuse_repeats(files)
+    labels = [categories.index(category) for category, _ in members]
+    groups = groups or [*map(number_drives(labelled).__getitem__, members)]
+    names, splits = (name for _, name in members), assign_splits(labels, groups)
+    sizes = [file.versions[0][0] for file in files if not file.is_recording]
+    entries = list(members.values())
+    size = sum(math.ceil(len(own) / settings.stride) for own in entries)
     return Source(
         categories=categories,
-        sets=sets,
-        jobs=lambda index: _jobs(files[index], recordings[index], settings),
-        size=size if len(sizes) == len(uses) else None,
+        sets=tuple(map(ScanSet, labels, names, groups, splits)),
+        jobs=lambda index: _jobs(entries[index], settings),
+        size=size if len(sizes) == len(files) else None,
         largest=max(sizes, default=0),
-        identity=fingerprint([groups, [_identity(use) for key in keys for use in members[key]]]),
-        simulated=any_simulated({use.folder for use in uses}),
-        outline=fingerprint([groups, [_outline(use) for key in keys for use in members[key]]]),
+        identity=fingerprint([groups, [(str(f.entry.path), *_use(f), f.versions) for f in files]]),
+        simulated=any_simulated({file.folder for file in files}),
+        outline=fingerprint([groups, [_use(file) for file in files], sizes]),
         passed_over=describe_passed_over(labelled.passed_over),
     )
 
 
-def _use(entry: Entry, key: Key) -> _Use:
+def _look_up(entry: Entry) -> _File:
     # One call to the system a file, and few to pathlib, keep 34,200 files under a second.
     real = path = str(entry.path)
     try:
         if stat.S_ISLNK((status := os.lstat(path)).st_mode):
             status, real = entry.path.stat(), os.path.realpath(path)
+        statuses, is_recording = [status], entry.is_recording
+        if is_recording or entry.path.parts[-2].lower() == "depth":
+            statuses += (file.stat() for file in companions(entry.path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    is_bag = stat.S_ISDIR(status.st_mode)
-    recording = is_bag or _is_recording_suffix(entry.path.suffix)
-    if entry.topic and not recording:
-        entry = dataclasses.replace(entry, topic=None)
-    folder = sys.intern(real.rpartition(os.sep)[0] or os.sep)
-    file = status.st_ino << 64 | status.st_dev
-    return _Use(entry, key, file, _version(status), folder, recording)
-
-
-def _version(status: os.stat_result) -> Version | None:
     # Moving or copying a file over another can keep its size and mtime, but never its ctime.
-    is_file = stat.S_ISREG(status.st_mode)
-    return (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if is_file else None
+    # A bag folder's own times change with any note in it.
+    versions = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in statuses if stat.S_ISREG(s[0])]
+    if not versions:
+        raise InputError(f"{path}: is not a regular file")
+    folder = sys.intern(real.rpartition(os.sep)[0] or os.sep)
+    return _File(entry, is_recording, status.st_ino << 64 | status.st_dev, folder, versions)
 
 
-@functools.cache
-def _is_recording_suffix(suffix: str) -> bool:
-    return is_recording(f"name{suffix}")
+def _use(file: _File) -> tuple[object, ...]:
+    entry = file.entry
+    topic = entry.topic if file.is_recording else None
+    return (entry.category, entry.set), entry.start, entry.end, topic
 
 
-def _grouped(uses: Iterable[_Use], by: Callable[[_Use], Name]) -> dict[Name, list[_Use]]:
-    groups = collections.defaultdict(list)
-    for use in uses:
-        groups[by(use)].append(use)
-    return groups
-
-
-def _groups(keys: list[Key], uses: list[_Use], by_manifest: bool) -> list[int]:
-    """Numbers the drives in natural order.
-
-    Sets are segments of one drive if they share a file, or a name in a manifest. Scan files that
-    are merely numbered within each category, as MPO's are, do not count as sharing a name.
-    """
-    counts = collections.Counter(use.file for use in uses)
-    shared = _grouped((use for use in uses if counts[use.file] > 1), lambda use: use.file).values()
-    for own in shared:
-        _refuse_overlap(own)
-    named = (
-        u for u in uses if by_manifest and (u.is_recording or not _NUMBERED.fullmatch(u.key[1]))
-    )
-    drives = {key: {key} for key in keys}
-    for linked in (*_grouped(named, lambda use: use.key[1]).values(), *shared):
-        joined = set().union(*(drives[key] for key in {use.key for use in linked}))
-        if len({category for category, _ in joined}) < len(joined):
-            names = sorted({name for _, name in joined}, key=natural_key)
-            raise InputError(
-                f"{linked[0].entry.path}: its drive is in the sets {' and '.join(names)}; give the "
-                "segments of one drive one set, since neighbouring scans would leak into the test"
-            )
-        drives.update(dict.fromkeys(joined, joined))
-    ranks: dict[Key, int] = {}
-    for rank, key in enumerate(sorted(keys, key=lambda key: (natural_key(key[1]), key[0]))):
-        if key not in ranks:
-            ranks.update(dict.fromkeys(drives[key], rank))
-    return [ranks[key] for key in keys]
-
-
-def _refuse_overlap(uses: list[_Use]) -> None:
+def _refuse_repeats(files: list[_File]) -> None:
     """A scan that is listed twice, also through a link, could be both trained on and tested."""
-    ordered = sorted(uses, key=lambda use: (use.entry.topic or "", use.entry.start or 0))
-    for one, other in itertools.pairwise(ordered):
-        a, b = one.entry, other.entry
-        if a.topic == b.topic and (b.start or 0) < (a.end or math.inf):
+    seen: dict[int, Entry] = {}
+    for file in files:
+        b = file.entry
+        if not file.is_recording and (a := seen.setdefault(file.inode, b)) is not b:
             link = "" if a.path == b.path else f" (as {b.path})"
             raise InputError(
-                f"{a.path}: the same scans are listed twice, in {'/'.join(one.key)} and in "
-                f"{'/'.join(other.key)}{link}; keep one"
+                f"{a.path}: the same scans are listed twice, in {a.category}/{a.set} and in "
+                f"{b.category}/{b.set}{link}; keep one"
             )
 
 
-def _jobs(files: list[Entry], recordings: list[Entry], settings: DataSettings) -> Iterator[Job]:
+def _jobs(entries: list[Entry], settings: DataSettings) -> Iterator[Job]:
     options = settings.read_options().keywords()
-    for entry in files[:: settings.stride]:
+    for entry in [entry for entry in entries if not entry.is_recording][:: settings.stride]:
         read_ahead(entry.path)  # Jobs are drawn some time before a worker is free for them.
         yield Job(functools.partial(read_scans, entry.path, **options))
-    for drive, entry in enumerate(recordings, 1):
+    for drive, entry in enumerate((entry for entry in entries if entry.is_recording), 1):
         own = options | {"topic": entry.topic} if entry.topic else options
         stretch = {"start": entry.start, "end": entry.end, "stride": settings.stride}
         for sweep in read_scans(entry.path, **stretch, **own):
             yield Job(functools.partial(list, [sweep]), drive, is_sweep=True)
-
-
-def _identity(use: _Use) -> tuple[object, ...]:
-    entry, versions = use.entry, [use.version]
-    if use.is_recording or _in_depth_folder(entry.path):
-        versions += (_version(file.stat()) for file in companions(entry.path))
-    return str(entry.path), use.key, entry.start, entry.end, entry.topic, (*filter(None, versions),)
-
-
-def _outline(use: _Use) -> tuple[object, ...]:
-    return use.key, use.entry.start, use.entry.end, use.entry.topic, use.version and use.version[0]
-
-
-def _in_depth_folder(path: Path) -> bool:
-    return path.parts[-2].lower() == "depth"

@@ -10,6 +10,7 @@ from mpo_jax.categories import CATEGORIES, SIMULATED_MARK, UNFINISHED_MARK, stan
 from mpo_jax.data.listing import Entry, is_mpo, list_folder
 from mpo_jax.data.manifest import read_manifest
 from mpo_jax.data.settings import DataSettings
+from mpo_jax.data.stretches import Link, link_recordings
 from mpo_jax.errors import InputError
 from mpo_jax.scans.files import StrPath, natural_key
 
@@ -21,10 +22,14 @@ class Labelled:
     Attributes:
       entries: The files and stretches, each set's in the order of driving.
       passed_over: The files among them that are no scans, each with the reason.
+      links: Pairs of entries whose recordings are from one drive.
+      by_manifest: Whether a manifest named the sets.
     """
 
     entries: list[Entry]
     passed_over: dict[Path, str]
+    links: list[Link]
+    by_manifest: bool
 
     @property
     def categories(self) -> tuple[str, ...]:
@@ -69,7 +74,9 @@ def list_scans(settings: DataSettings, need_sets: bool = True) -> Labelled:
         entries, others = read_manifest(manifest, Path(settings.path or manifest.parent))
     else:
         entries, others = list_folder(Path(settings.path), settings.set_pattern, mpo, need_sets)
-    categories = _spellings((entry.category for entry in entries), str.casefold)
+    categories = _spellings(
+        (entry.category for entry in entries), lambda name: name.casefold().rstrip(".")
+    )
     sets = _spellings((entry.set for entry in entries), lambda name: (*natural_key(name)[0],))
     for name, spelt in categories.items() if mpo else ():
         if not (standard := standard_category(spelt)):
@@ -82,7 +89,9 @@ def list_scans(settings: DataSettings, need_sets: bool = True) -> Labelled:
         category, name = categories[entry.category], sets[entry.set]
         if (category, name) != (entry.category, entry.set):
             entries[i] = dataclasses.replace(entry, category=category, set=name)
-    return Labelled(entries, others)
+    return Labelled(
+        entries, others, link_recordings(entries, settings.topic or None), bool(settings.manifest)
+    )
 
 
 def _spellings(names: Iterable[str], meaning: Callable[[str], Hashable]) -> dict[str, str]:

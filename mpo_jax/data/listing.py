@@ -10,6 +10,7 @@ from mpo_jax.categories import CATEGORIES, standard_category
 from mpo_jax.errors import InputError
 from mpo_jax.scans.files import (
     DANGLING_LINK,
+    FORMATS,
     MPO_NAME,
     RESULT,
     SIDECAR,
@@ -39,6 +40,16 @@ class Entry:
     start: float | None = None
     end: float | None = None
     topic: str | None = None
+
+    @property
+    def is_recording(self) -> bool:
+        """Whether it is a bag or a capture. Most entries are told without asking the disk."""
+        return not _is_scan_suffix(self.path.suffix) and is_recording(self.path)
+
+
+@functools.cache
+def _is_scan_suffix(suffix: str) -> bool:
+    return suffix.lower() in FORMATS and not is_recording(f"name{suffix}")
 
 
 def list_folder(

@@ -63,7 +63,7 @@ def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
             line, cells = first + reader.line_num, [cell.strip() for cell in cells]
             if any(cells[len(header) :]):
                 raise InputError(f"{manifest}, line {line}: has more cells than the header")
-            is_remark = cells and cells[0].startswith("#") and not any(cells[1:])
+            is_remark = cells and cells[0].startswith(("#", "```")) and not any(cells[1:])
             if any(cells) and not is_remark and [*map(_column, cells)] != header:
                 yield line, dict(itertools.zip_longest(header, cells[: len(header)], fillvalue=""))
     except csv.Error as error:

@@ -1,22 +1,11 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from mpo_jax.data import file_source as module
-from mpo_jax.data.settings import DataSettings
 from mpo_jax.errors import InputError
-
-
-@pytest.fixture
-def source(tmp_path):
-    def source(dataset="scan_folder", rows=None, **changes):
-        if rows:
-            (tmp_path / "m.csv").write_text("\n".join(["path,category,set,start,end", *rows]))
-        where = {"manifest": tmp_path / "m.csv"} if rows else {"path": tmp_path}
-        return module.file_source(DataSettings(dataset).replace(**where, **changes))
-
-    return source
 
 
 def sets(source):
@@ -107,13 +96,6 @@ def test_a_second_link_to_a_scan_is_refused(tmp_path, touch, source, link):
         source()
 
 
-def test_a_broken_link_is_named(tmp_path, touch, source):
-    touch("a/1/x.pcd")
-    (tmp_path / "a/1/y.pcd").symlink_to("gone.pcd")
-    with pytest.raises(InputError, match=r"y\.pcd: is a link to gone"):
-        source()
-
-
 def test_a_link_to_a_simulated_scan_is_simulated(tmp_path, touch, source):
     touch("a/1/x.pcd", ".elsewhere/SIMULATED.txt", ".elsewhere/Coast/y.pcd")
     assert not source().simulated
@@ -121,35 +103,56 @@ def test_a_link_to_a_simulated_scan_is_simulated(tmp_path, touch, source):
     assert source().simulated
 
 
-def test_segments_of_one_drive_share_a_split(touch, source):
-    touch("mon.bag", "tue.bag", "wed.bag")
-    rows = ["mon.bag,a,mon", "tue.bag,a,tue,0,5", "tue.bag,b,later,5,9", "wed.bag,b,wed"]
-    found = source(rows=rows)
-    assert sets(found) == ["a/mon", "a/tue", "b/later", "b/wed"]
-    assert [s.split for s in found.sets] == [1, 0, 0, 1]
-    assert found.sets[1].group == found.sets[2].group
-    assert len({s.group for s in found.sets}) == 3
+def test_a_file_that_a_manifest_lists_twice_is_refused(touch, source):
+    touch("x.pcd")
+    with pytest.raises(InputError, match="listed twice"):
+        source(rows=["x.pcd,a,1", "./x.pcd,a,2"])
 
 
-@pytest.mark.parametrize(("name", "drives"), [("monday", 1), ("set01", 2)])
-def test_a_name_joins_scan_files_unless_it_only_numbers_them(touch, source, name, drives):
-    touch("x.pcd", "y.pcd")
-    found = source(rows=[f"x.pcd,a,{name}", f"y.pcd,b,{name}"])
-    assert len({s.group for s in found.sets}) == drives
+@pytest.mark.parametrize("link", ["b", "a/2", "a/1/y.pcd"])
+def test_a_dangling_category_set_or_scan_is_an_error(tmp_path, touch, source, link):
+    touch("a/1/x.pcd")
+    (tmp_path / link).symlink_to("gone")
+    with pytest.raises(InputError, match=f"{link}: is a link to gone, which does not exist"):
+        source()
 
 
 @pytest.mark.parametrize(
-    ("rows", "message"),
+    ("dataset", "names", "message"),
     [
-        (["x.bag,a,1,0,5", "x.bag,a,2,5,9"], "its drive is in the sets 1 and 2"),
-        (["x.bag,a,1,4", "x.bag,b,1,0,5"], "listed twice"),
-        (["x.pcd,a,1", "./x.pcd,a,2"], "listed twice"),
+        ("scan_folder", ["a/1/x.pcd", "b/1/x.obj"], r"b: .* has no scans.*unknown suffix: 1"),
+        ("scan_folder", ["a/1/x.pcd", "b/.keep"], "b: this category's folder has no scans"),
+        ("mpo_dense", ["x/Coast/set1.ptx", "x/Urban/a.png", "x/Docs/a.pdf"], "Urban: .* no scans"),
     ],
 )
-def test_a_manifest_that_would_leak_is_refused(touch, source, rows, message):
-    touch("x.bag", "x.pcd")
+def test_a_category_folder_without_scans_is_an_error(touch, source, dataset, names, message):
+    touch(*names)
     with pytest.raises(InputError, match=message):
-        source(rows=rows)
+        source(dataset)
+
+
+def test_what_is_passed_over_is_counted(tmp_path, touch, source):
+    touch("a/1/x.pcd", "a/1/y.obj", "a/1/z.obj", "a/1/times.txt")
+    touch("run/config.json", "run/dataset.json", "run/fold_0/model.npz")
+    for found in (source(), source(rows=["a,hall,1"])):
+        assert found.size == 1
+        assert "unknown suffix: 2" in found.passed_over and "sidecar: 1" in found.passed_over
+
+
+def test_a_scan_that_is_named_like_a_sidecar_is_kept(tmp_path, touch, source):
+    touch("a/1/x.pcd")
+    np.savetxt(tmp_path / "a/1/info_desk.txt", np.random.default_rng(0).normal(0, 9, (3000, 3)))
+    assert files(source(), 0) == ["info_desk.txt", "x.pcd"]
+
+
+def test_the_readers_options_are_settings(tmp_path, source):
+    (tmp_path / "a/1").mkdir(parents=True)
+    np.save(tmp_path / "a/1/x.npy", np.full((9, 4), 2000.0))
+    (job,) = source(units="mm", intensity_max=4095).jobs(0)
+    (scan,) = job.scans()
+    assert (scan.xyz[0].tolist(), scan.intensity_limits) == ([2, 2, 2], (0, 4095))
+    with pytest.raises(InputError, match=r"data\.units cannot be 'yd'"):
+        source(units="yd")
 
 
 def test_a_manifest_for_mpo_must_use_its_categories(touch, source):

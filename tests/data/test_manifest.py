@@ -30,6 +30,8 @@ def read(tmp_path, touch):
         CLEAN.replace(",", " , ").replace("/", "\\"),
         "My drives,,,,\n\n" + CLEAN.replace("\n", "\n,,,,\n# a remark\n"),
         CLEAN.replace("path,category", '"Path","CATEGORY"').replace("90", "1:30"),
+        CLEAN.replace("start,end", "start_time,end_time"),
+        CLEAN.replace("start,end", "Start (s),stop"),
         'End,Start,note,Set,Category,Path\n0:01:30,1.5,"a, b",3,hall,d/a.bag\n,,,x,森,d/b.pcd',
     ],
 )
@@ -54,6 +56,10 @@ def test_a_folder_stands_for_its_scans_less_the_manifest(read):
         (CLEAN.replace("hall", ""), "line 2: has no category"),
         (CLEAN.replace("1.5", "1,5"), "line 2: has more cells"),
         (CLEAN.replace("1.5", '"1,500"'), "seconds or thousands"),
+        (CLEAN.replace("start,end", "start_frame,end"), "the column 'start_frame' is not read"),
+        (CLEAN.replace("start,end", "start,Duration"), "the column 'duration' is not read"),
+        (CLEAN.replace("start,end", "von,bis"), "the column 'von' is not read"),
+        ("path,category,set,ROS topic\nd/a.bag,a,1,/front", "the column 'ros topic' is not read"),
         (CLEAN.replace("1.5", "nan"), "'nan' is not a time"),
         (CLEAN.replace("1.5", "91"), "is not after the start"),
         (CLEAN.replace("x,,", "x,0,1"), "line 3: .* is no recording"),
@@ -71,3 +77,7 @@ def test_some_missing_files_are_told_from_all(read):
     assert some.type is InputError
     with pytest.raises(NoScans):
         read(CLEAN.replace("d/", "gone/"))
+
+
+def test_other_columns_do_no_harm(read):
+    assert len(read("path,category,set,weather\nd/a.bag,a,1,rain\nd/b.pcd,a,2,7")) == 2

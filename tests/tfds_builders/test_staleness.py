@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -18,7 +19,7 @@ from mpo_jax.data.examples import Histogram
 from mpo_jax.data.settings import DataSettings
 from mpo_jax.errors import InputError
 from mpo_jax.progress import Progress
-from tfds_builders import MpoSparse
+from tfds_builders import MpoSparse, ScanFolder
 from tfds_builders.arrays import read_dataset
 
 FIRST = "Data/class0_set001_scan00000.npy"
@@ -239,3 +240,17 @@ def test_only_a_resumed_run_gets_the_dataset_of_an_earlier_preprocessing(
     assert not MpoSparse(path=raw, earlier=old.about).is_prepared()
     shutil.rmtree(raw)
     assert MpoSparse().is_prepared() and not MpoSparse(histogram=LTP).is_prepared()
+
+
+@pytest.mark.parametrize(("days", "resumes"), [("mon tue", True), ("fri mon", False)])
+def test_a_run_from_before_names_joined_folders_resumes_unless_it_leaks(
+    tmp_path, write_room, monkeypatch, days, resumes
+):
+    for metres, name in enumerate(["a/mon", "a/tue", *(f"b/{day}" for day in days.split())], 5):
+        write_room(tmp_path / "raw" / name / "x.npy", metres)
+    settings = {"path": tmp_path / "raw", "check": False, "sensor": "hdl32e"}
+    with monkeypatch.context() as patch:
+        patch.setattr("mpo_jax.data.drives._NUMBERED", re.compile(".*"))
+        (old := ScanFolder(**settings)).download_and_prepare()
+    earlier = dataclasses.replace(old.about, outline="", content="")
+    assert (ScanFolder(**settings, earlier=earlier).dataset_name == earlier.name) == resumes
