@@ -42,7 +42,8 @@ def file_source(settings: DataSettings, groups: list[int] | None = None) -> Sour
             f"{settings.manifest or settings.path}: has {len(members):,} sets, and the limit is "
             f"{MAX_SETS:,}; a set is a whole drive or place, not a scan"
         )
-    files = [_look_up(entry) for own in members.values() for entry in own]
+    folders: set[str] = set()
+    files = [_look_up(entry, folders) for own in members.values() for entry in own]
     _refuse_repeats(files)
     labels = [categories.index(category) for category, _ in members]
     groups = groups or [*map(number_drives(labelled).__getitem__, members)]
@@ -63,14 +64,17 @@ def file_source(settings: DataSettings, groups: list[int] | None = None) -> Sour
     )
 
 
-def _look_up(entry: Entry) -> _File:
+def _look_up(entry: Entry, folders_seen: set[str]) -> _File:
     # One call to the system a file, and few to pathlib, keep 34,200 files under a second.
     real = path = str(entry.path)
     try:
         if stat.S_ISLNK((status := os.lstat(path)).st_mode):
             status, real = entry.path.stat(), os.path.realpath(path)
         statuses, is_recording = [status], entry.is_recording
-        if is_recording or entry.path.parts[-2].lower() == "depth":
+        parent = path.rpartition(os.sep)[0]
+        # Other scan files have only companions that their whole folder shares, such as poses.
+        if is_recording or parent not in folders_seen or parent.lower().endswith(f"{os.sep}depth"):
+            folders_seen.add(parent)
             statuses += (file.stat() for file in companions(entry.path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error

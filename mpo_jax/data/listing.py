@@ -44,12 +44,12 @@ class Entry:
     @property
     def is_recording(self) -> bool:
         """Whether it is a bag or a capture. Most entries are told without asking the disk."""
-        return not _is_scan_suffix(self.path.suffix) and is_recording(self.path)
+        return not _is_scan_suffix(str(self.path).rpartition(".")[2]) and is_recording(self.path)
 
 
-@functools.cache
+@functools.lru_cache
 def _is_scan_suffix(suffix: str) -> bool:
-    return suffix.lower() in FORMATS and not is_recording(f"name{suffix}")
+    return f".{suffix.lower()}" in FORMATS and not is_recording(f"name.{suffix}")
 
 
 def list_folder(
