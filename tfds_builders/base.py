@@ -88,7 +88,8 @@ class ScanBuilder(FileReaderBuilder):
             config = self.settings
         arguments = {"data_dir": self.data_root, "version": version, "file_format": file_format}
         own = {"config": config, "histogram": histogram, "max_examples_per_split": self._limit}
-        self._arguments, self._cached_info = arguments | own, None
+        self._arguments: dict[str, Any] = arguments | own
+        self._cached_info = None
         try:
             super().__init__(config=name, **arguments)
         except (ParseError, json.JSONDecodeError) as error:

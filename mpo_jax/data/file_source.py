@@ -113,6 +113,6 @@ def _jobs(entries: list[Entry], settings: DataSettings) -> Iterator[Job]:
         yield Job(functools.partial(read_scans, entry.path, **options))
     for drive, entry in enumerate((entry for entry in entries if entry.is_recording), 1):
         own = options | {"topic": entry.topic} if entry.topic else options
-        stretch = {"start": entry.start, "end": entry.end, "stride": settings.stride}
-        for sweep in read_scans(entry.path, **stretch, **own):
+        start, end = entry.start, entry.end
+        for sweep in read_scans(entry.path, start=start, end=end, stride=settings.stride, **own):
             yield Job(functools.partial(list, [sweep]), drive, is_sweep=True)
