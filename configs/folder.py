@@ -9,4 +9,4 @@ from mpo_jax.jobs.config import default_config
 
 
 def get_config() -> ConfigDict:
-    return default_config("scan_folder/default", "pano")
+    return default_config("scan_folder/points", "polar")

@@ -21,6 +21,12 @@ def aligned_empty(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarra
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def capacity(count: int, steps: int = 1) -> int:
+    """The buffer for so many points or cells: 128 x 2048, or one of so many sizes a doubling."""
+    unit = max(1 << 18, (1 << (count - 1).bit_length()) // (2 * steps))
+    return max(-(-count // unit), 1) * unit
+
+
 def quantiles(values: np.ndarray, *shares: float) -> list[float]:
     """Quantiles without interpolation; `np.quantile` takes ten times as long on a sample."""
     ordered = np.sort(values)

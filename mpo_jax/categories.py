@@ -8,6 +8,9 @@ ALL_CATEGORIES = (*CATEGORIES, "open_road", "field", "tunnel", "indoor")
 # The folders of `CATEGORIES` in the download.
 MPO_FOLDERS = ("Coast", "Forest", "ParkingIn", "ParkingOut", "Residential", "Urban")
 
+# The answer for a place of no category that a model knows, or for no place at all.
+UNKNOWN = "unknown"
+
 # A file of this name marks the scans in and below its folder as simulated.
 SIMULATED_MARK = "SIMULATED.txt"
 

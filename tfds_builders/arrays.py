@@ -42,10 +42,12 @@ def read_dataset(
         inputs = SparseCounts(len(sets), descriptor_size(histogram.name, histogram.channels))
     else:
         first = next(shards.examples([0]))
-        inputs = aligned_empty((len(sets), *_image(first, channels).shape))
+        # Views from bare points are exact in half the memory.
+        dtype = np.float16 if "overhead" in first else np.float32
+        inputs = aligned_empty((len(sets), *_image(first, channels).shape), dtype)
     shares_depth = not histogram and channels[0] in ("depth", "marked_depth")
     shape = (len(sets), *shards.fields["depth"].shape)
-    depth = inputs[..., 0] if shares_depth else np.empty(shape, np.float16)
+    depth = inputs[:, : shape[1], :, 0] if shares_depth else np.empty(shape, np.float16)
 
     def load(rows: range) -> int:
         for row, example in zip(rows, shards.examples(rows), strict=True):

@@ -38,6 +38,8 @@ def name_prefix(
     if limit is not None:
         recipe["limit"] = limit
     kind = histogram.name if histogram else "x".join(map(str, settings.shape)) or "native"
+    if settings.projection == "points":
+        kind = "points"
     return f"{kind}_{fingerprint([recipe, histogram and histogram.channels, file_format])}"
 
 

@@ -30,6 +30,8 @@ _SURVEY_BYTES = 30 << 20
 def settle_view(source: Source, settings: DataSettings) -> View:
     """Gives all scans one intensity scale and, from unnamed sensors, one grid and range scale."""
     view = settings.view()
+    if view.projection == "points":
+        return view
     needs_grid = not (view.sensor or (view.elevations and view.max_range))
     if not (needs_grid or source.outline):  # The simulator's intensities are on a known scale.
         return view

@@ -52,6 +52,9 @@ def schema(view: "View", histogram: bool) -> dict[str, Field]:
         "mask": Field(np.bool_, grid),
         "observed": Field(np.bool_, grid),
     }
+    if view.projection == "points":  # It reads no intensity.
+        del images["reflectance"]
+        images["overhead"] = Field(np.float16, (*grid, 3))
     counts = {
         "bin_gaps": Field(np.uint32, (None,)),
         "counts": Field(np.uint32, (None,)),
@@ -64,7 +67,7 @@ def schema(view: "View", histogram: bool) -> dict[str, Field]:
 def panorama_example(pano: Panorama, view: "View") -> dict[str, Any]:
     """The images of an example."""
     example = {name: getattr(pano, name) for name in schema(view, False) if hasattr(pano, name)}
-    if pano.reflectance is None:
+    if pano.reflectance is None and "reflectance" in example:
         example["reflectance"] = np.zeros_like(pano.depth)
     if pano.observed is None:
         example["observed"] = np.ones_like(pano.mask)
@@ -105,6 +108,8 @@ def thumbnail(image: np.ndarray) -> np.ndarray:
 
 def network_input(pano: Panorama, channels: Sequence[str]) -> np.ndarray:
     """(rows, columns, channels) float32."""
+    if pano.overhead is not None:
+        return pano.both_views
     images = [getattr(pano, channel) for channel in channels]
     if any(image is None for image in images):
         raise InputError("the model reads reflectance, and this panorama has none")

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mpo_jax.categories import CATEGORIES
+from mpo_jax.categories import ALL_CATEGORIES, CATEGORIES, UNKNOWN
 from mpo_jax.conversion import changed
 from mpo_jax.descriptors.describe import CHANNELS
 from mpo_jax.errors import InputError, check_at_least, check_choice
@@ -39,6 +39,7 @@ class DataSettings:
     drives: bool = True
     channels: tuple[str, ...] = ()
 
+    projection: str = "beams"
     sensor: str = "hdl32e"
     shape: tuple[int, ...] = (32, 384)
     blend_holes: bool = True
@@ -58,7 +59,9 @@ class DataSettings:
 
     def __post_init__(self) -> None:
         check_choice("data.dataset", self.dataset, DATASETS)
-        for key, choices in (("channels", CHANNELS), ("categories", CATEGORIES)):
+        check_choice("data.projection", self.projection, ("beams", "points"))
+        simulated = (*ALL_CATEGORIES, UNKNOWN)
+        for key, choices in (("channels", CHANNELS), ("categories", simulated)):
             values = getattr(self, key)
             for value in values:
                 check_choice(f"data.{key}", value, choices)
@@ -98,15 +101,18 @@ class DataSettings:
     def view(self) -> "View":
         """The projection that these settings ask for."""
         from mpo_jax.geometry.mount import make_mount
-        from mpo_jax.geometry.view import make_view
+        from mpo_jax.geometry.view import make_view, points_view
 
+        mount = make_mount(self.mount, self.height or None, self.body)
+        if self.projection == "points":
+            return points_view(mount)
         return make_view(
             self.sensor,
             self.shape,
             elevations=self.elevations,
             max_range=self.max_range or None,
             blend_holes=self.blend_holes,
-            mount=make_mount(self.mount, self.height or None, self.body),
+            mount=mount,
         )
 
     def replace(self, **changes: Any) -> "DataSettings":
@@ -146,7 +152,20 @@ PRESETS = {
         scans_per_set=200,
         sites_per_set=100,
     ),
+    "mpo_sim/points": DataSettings(
+        projection="points",
+        sensor="auto",
+        blend_holes=False,
+        drives=False,
+        categories=(*ALL_CATEGORIES, UNKNOWN),
+        sets=20,
+        scans_per_set=400,
+        sites_per_set=50,
+    ),
     "scan_folder/default": DataSettings(
         "scan_folder", sensor="auto", blend_holes=False, check=True
+    ),
+    "scan_folder/points": DataSettings(
+        "scan_folder", projection="points", sensor="auto", blend_holes=False, check=True
     ),
 }

@@ -10,12 +10,12 @@ from mpo_jax.categories import CATEGORIES
 from mpo_jax.data.sets import MAX_SETS, ScanSet
 from mpo_jax.data.settings import PRESETS, DataSettings
 from mpo_jax.data.source import Job, Source
-from mpo_jax.errors import InputError
+from mpo_jax.errors import InputError, check_choice
 from mpo_jax.evaluation import published
 from mpo_jax.geometry.sensors import Sensor
 from mpo_jax.geometry.view import MAX_PIXELS
 from mpo_jax.scans.scan import Scan
-from mpo_jax.simulation import drives
+from mpo_jax.simulation import clouds, drives
 from mpo_jax.simulation.rigs import Rig, random_rig
 
 MAX_SCANS = 2_000_000
@@ -32,7 +32,10 @@ def simulated_source(settings: DataSettings) -> Source:
         )
     if math.prod(settings.rays) > MAX_PIXELS:
         raise InputError(f"data.rays may give a scan up to {MAX_PIXELS:,} rays")
-    sensor = settings.view().sensor
+    sensor = settings.replace(projection="beams").view().sensor
+    is_varied = settings.projection == "points" and not sensor
+    for category in () if is_varied else settings.categories:
+        check_choice("data.categories", category, CATEGORIES)
     if sensor and settings.rays:
         sensor = drives.reduced(sensor, (settings.rays[0], settings.rays[1]))
     counts = _scans_by_set(settings)
@@ -43,7 +46,12 @@ def simulated_source(settings: DataSettings) -> Source:
         category, index, count = places[number]
         along = math.ceil(count / settings.sites_per_set)
         for position in range(0, count, settings.stride):
+            site = index * settings.sites_per_set + position // along
             scans = functools.partial(_scans, settings, sensor, category, index, position, along)
+            if is_varied:
+                scans = functools.partial(
+                    _clouds, category, site, position % along, along, settings.seed
+                )
             yield Job(scans, drive=position // along)
 
     return Source(
@@ -55,7 +63,7 @@ def simulated_source(settings: DataSettings) -> Source:
         jobs=jobs,
         size=sum(math.ceil(count / settings.stride) for _, _, count in places),
         largest=16 * len(sensor.elevations) * sensor.azimuths if sensor else 0,
-        identity={"simulator": drives.VERSION},
+        identity={"clouds": clouds.VERSION} if is_varied else {"simulator": drives.VERSION},
         simulated=True,
     )
 
@@ -76,6 +84,10 @@ def _scans(
         rig = random_rig(np.random.default_rng(seeds))
     place = (category, index * settings.sites_per_set + position // along, position % along, along)
     return [drives.simulate_scan(*place, **rig._asdict(), seed=settings.seed)]
+
+
+def _clouds(category: str, site: int, position: int, count: int, seed: int) -> list[Scan]:
+    return [clouds.simulate_cloud(category, site, position, count, seed)]
 
 
 def _scans_by_set(settings: DataSettings) -> dict[str, tuple[int, ...]]:

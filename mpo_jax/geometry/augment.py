@@ -1,4 +1,4 @@
-"""The two augmentations of the CNN paper, for (..., rows, columns, channels) images."""
+"""Augmentations, the CNN paper's two and ours, for (..., rows, columns, channels) images."""
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +20,13 @@ def augment(key: jax.Array, images: jax.Array) -> jax.Array:
     draws = jax.random.randint(key, (len(images),), 0, 2 * width)
     flipped = jnp.where((draws >= width)[:, None, None, None], flip(images), images)
     return jax.vmap(shift)(flipped, draws % width)
+
+
+def hide_sector(key: jax.Array, images: jax.Array) -> jax.Array:
+    """Sets 45 to 200 degrees to 0, in three of ten images of a batch."""
+    chance, start, width = jax.random.uniform(key, (3, len(images), 1, 1, 1))
+    turn = jnp.arange(images.shape[2])[:, None] / images.shape[2]
+    return jnp.where((chance < 0.3) & ((turn - start) % 1 < 0.125 + 0.43 * width), 0, images)
 
 
 def distort(key: jax.Array, images: jax.Array) -> jax.Array:

@@ -4,6 +4,8 @@ import dataclasses
 
 import numpy as np
 
+OVERHEAD_SCALE = 8  # A network reads `overhead` divided by this, which brings it near 1.
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Panorama:
@@ -11,6 +13,8 @@ class Panorama:
 
     Row 0 is the highest. Of W columns, column j is centred on the azimuth
     180 - (j + 0.5) * 360 / W degrees, so straight ahead is in the middle and left is left.
+    On the beams, a row is an elevation. From bare points, it is a height above the ground, and
+    the range is the distance along the ground.
 
     Attributes:
       depth: (H, W) float32, range over `max_range` clipped at 1; 0 for no return.
@@ -21,6 +25,9 @@ class Panorama:
       max_range: The metres that a depth of 1 stands for.
       dropped: How many points lay outside the field of view or the range limits.
       far_returns: Whether descriptors take a depth of 1 for a return, as under a view's revision 1.
+      overhead: (H, W, 3) float16, from bare points alone: the cloud from above, in rings with the
+        farthest first. A cell has its lowest and its highest point in metres above the ground, and
+        the number of the panorama's rows in which it has a point.
     """
 
     depth: np.ndarray
@@ -31,6 +38,7 @@ class Panorama:
     max_range: float = 100.0
     dropped: int = 0
     far_returns: bool = False
+    overhead: np.ndarray | None = None
 
     def __repr__(self) -> str:
         channels = "depth" if self.reflectance is None else "depth and reflectance"
@@ -41,3 +49,10 @@ class Panorama:
     def marked_depth(self) -> np.ndarray:
         """`depth`, with -1 outside the sensor's view."""
         return self.depth if self.observed is None else np.where(self.observed, self.depth, -1)
+
+    @property
+    def both_views(self) -> np.ndarray:
+        """(2 H, W, 3) float32: `depth`, `mask` and `observed`, and below them `overhead`."""
+        assert self.overhead is not None and self.observed is not None
+        side = np.stack([self.depth, self.mask, self.observed], axis=-1, dtype=np.float32)
+        return np.concatenate([side, self.overhead.astype(np.float32) / OVERHEAD_SCALE])

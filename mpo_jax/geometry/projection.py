@@ -8,6 +8,7 @@ import numpy as np
 from mpo_jax.geometry.beams import project as beams
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.panorama import Panorama
+from mpo_jax.geometry.points import project as points
 from mpo_jax.geometry.sensors import Sensor
 from mpo_jax.geometry.view import View, make_view
 from mpo_jax.scans.read import as_scan
@@ -52,6 +53,8 @@ def to_panorama(scan: Scan, view: View, check: bool = False) -> Panorama:
     With `check`, a scan that the view's projection cannot render raises `UnfitScan`, with the
     cause and a remedy.
     """
+    if view.projection == "points":
+        return points.to_panorama(scan, view.mount, check)
     return beams.to_panorama(scan, view, check)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.beam_table import read_beam_table
 from mpo_jax.geometry.mount import Mount
+from mpo_jax.geometry.points import grid
 from mpo_jax.geometry.sensors import Sensor, get_sensor
 
 FORMAT = 2
@@ -35,6 +36,8 @@ class View:
         has settled it; None to take it from each scan.
       revision: The rules that a model was trained under. Since 2, misses stored at a fixed range
         are dropped, more sensors are recognised, and descriptors put far returns in the NaN bin.
+      projection: "beams", which rebuilds the sensor's own; or "points", which takes any cloud, has
+        one fixed grid and heeds only the mount.
     """
 
     sensor: Sensor | None = None
@@ -47,6 +50,7 @@ class View:
     other: Sensor | None = None
     intensity_scale: float | None = None
     revision: int = 2
+    projection: str = "beams"
 
     def for_prediction(self, sensor: str = "auto", mount: Mount | None = None) -> "View":
         """The view for new scans, which may come from another sensor or vehicle.
@@ -65,6 +69,16 @@ class View:
         metres = self.max_range or (self.sensor and self.sensor.max_range)
         assert metres
         return metres
+
+    def input_shape(self, channels: Sequence[str]) -> tuple[int, int, int]:
+        """The rows, columns and channels of the image that a network reads."""
+        assert self.shape
+        rows, columns = self.shape
+        return (
+            (2 * rows, columns, 3)
+            if self.projection == "points"
+            else (rows, columns, len(channels))
+        )
 
     def row_elevations(self) -> tuple[float, ...]:
         """The degrees of each row, once a dataset has settled them."""
@@ -118,6 +132,12 @@ def make_view(
         raise InputError(f"max_range {max_range}: give a positive number of metres")
     metres = None if max_range is None else float(max_range)
     return View(_named(sensor), size, span, metres, blend_holes, mount or Mount())
+
+
+def points_view(mount: Mount | None = None) -> View:
+    """The view from bare points."""
+    shape = grid.LAYERS, grid.SECTORS
+    return View(shape=shape, max_range=grid.REACH, mount=mount or Mount(), projection="points")
 
 
 def _named(sensor: str | Sensor) -> Sensor | None:

@@ -61,8 +61,7 @@ def explain(
 
 def choose_patch(model: "Model", size: int | None, stride: int | None, wrap: bool) -> Patch:
     """The patch with these settings, and defaults that take only seconds for the others."""
-    network, shape = model.network.network, model.view.shape
-    assert shape
+    network, shape = model.network.network, model.view.input_shape(model.channels)[:2]
     if stride is None:
         return quick_patch(network, shape, size, wrap)
     patch = Patch(min(Patch.size, *shape) if size is None else size, stride, wrap)

@@ -102,7 +102,7 @@ class Model:
         scan = _as_scan(scan)
         pano = to_panorama(scan, self.view, check=check)
         if check:
-            check_coverage(self.classifier.picture(pano), self.coverage, scan.source)
+            self._check_coverage(pano, scan.source)
         return pano
 
     def predict(self, scan: ModelInput, check: bool = True) -> Prediction:
@@ -237,10 +237,14 @@ class Model:
         if isinstance(scan, Panorama):
             _check_grid(scan, self.view, angles=check)
             if check:
-                check_coverage(self.classifier.picture(scan), self.coverage, "panorama")
+                self._check_coverage(scan, "panorama")
             return scan, "panorama"
         scan = _as_scan(scan)
         return self.project(scan, check), scan.source
+
+    def _check_coverage(self, pano: Panorama, source: str) -> None:
+        if self.view.projection == "beams":  # From bare points, a strange scan is unknown instead.
+            check_coverage(self.classifier.picture(pano), self.coverage, source)
 
     def _map_inputs(self, pano: ModelInput, category: str) -> tuple[Any, Any, Any, int]:
         """The module, its variables, the image and the label."""
@@ -281,8 +285,11 @@ class Model:
 
 def _check_grid(pano: Panorama, view: View, angles: bool) -> None:
     """Refuses a panorama of another shape and, with `angles`, of other rows or another range."""
-    rows = view.row_elevations() if angles and view.shape and pano.elevations is not None else None
-    if view.shape and pano.depth.shape != view.shape:
+    has_rows = view.projection == "beams" and view.shape and pano.elevations is not None
+    rows = view.row_elevations() if angles and has_rows else None
+    if (pano.overhead is None) != (view.projection == "beams"):
+        cause = "on the beams" if view.projection == "beams" else "from bare points"
+    elif view.shape and pano.depth.shape != view.shape:
         cause = f"of shape {view.shape}, not {pano.depth.shape}"
     elif angles and not np.isclose(pano.max_range, view.range_scale):
         cause = f"with a max_range of {view.range_scale:g} m, not {pano.max_range:g}"

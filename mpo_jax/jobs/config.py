@@ -49,7 +49,8 @@ class Experiment:
         if train.start_from:
             start = Path(train.start_from).expanduser().resolve()
             train = dataclasses.replace(train, start_from=str(start))
-        data = typed.data.resolved().replace(channels=_channels(model, typed.data.channels))
+        data = _projected(model, typed.data.resolved())
+        data = data.replace(channels=_channels(model, data.channels))
         return dataclasses.replace(typed, data=data, train=train)
 
     def to_dict(self) -> dict[str, Any]:
@@ -171,6 +172,20 @@ def _typed(given: Settings) -> Experiment:
         model=model,
         train=changed(model.method.training, "train", own["train"]),
     )
+
+
+def _projected(model: ModelSettings, data: DataSettings) -> DataSettings:
+    """The data on the method's projection. A setting that only beams can heed is not dropped."""
+    data = data.replace(projection=model.method.projection or data.projection)
+    for key in ("shape", "elevations", "max_range", "channels"):
+        defaults = {getattr(preset, key) for preset in PRESETS.values()}
+        if data.projection == "points" and getattr(data, key) not in (*defaults, ("depth",)):
+            remedy = "model.name=pano" if model.method.projection else "data.projection=beams"
+            raise InputError(
+                f"data.{key} is for the projection on the beams, and {model.name} reads bare "
+                f"points here; leave it unset, or give --config.{remedy}"
+            )
+    return data
 
 
 def _channels(model: ModelSettings, asked: tuple[str, ...]) -> tuple[str, ...]:

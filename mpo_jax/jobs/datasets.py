@@ -74,6 +74,8 @@ class LoadedData:
 
     def mean_pixel(self, sets: list[int]) -> np.ndarray:
         """(channels,) of these sets' images. What lies outside the sensor's view counts as 0."""
+        if View.from_dict(self.dataset.about.view).projection == "points":
+            return np.zeros(3, np.float32)  # Its two views have no mean in common.
         return (self._summed_means[sets].sum(axis=0) / self._counts[sets].sum()).astype(np.float32)
 
     @functools.cached_property

@@ -41,9 +41,8 @@ def keep_pictures(run: Run, mistakes: list[Mistake]) -> None:
 def _plan(model: "Model") -> "Plan":
     from mpo_jax.explain.budget import plan_maps
 
-    net, shape = model.network, model.view.shape
-    assert shape is not None
-    return plan_maps(net.network, net.variables, (*shape, len(net.channels)), SHOWN)
+    net = model.network
+    return plan_maps(net.network, net.variables, model.view.input_shape(net.channels), SHOWN)
 
 
 def _network_pictures(

@@ -37,10 +37,12 @@ def load_pretrained(
             f"{path}: train.start_from needs the same model.name and data.channels, and this is "
             f"{saved.settings.name} on {','.join(saved.channels)}"
         )
+    if saved.view.projection != view.projection:
+        raise InputError(f"{path}: train.start_from needs data.projection={saved.view.projection}")
     variables = flatten_dict(saved.classifier.as_network("train.start_from").variables)
 
     def shapes(categories: int) -> dict[tuple[str, ...], Any]:
-        shape = (*view.shape, len(saved.channels))  # type: ignore[misc]
+        shape = view.input_shape(saved.channels)
         return flatten_dict(variable_shapes(settings.network(categories, view), shape))
 
     if {key: value.shape for key, value in variables.items()} != shapes(len(saved.categories)):

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from mpo_jax.arrays import SMALL_LOOPS
-from mpo_jax.data.examples import Histogram, network_input, thumbnail
+from mpo_jax.data.examples import Histogram, example_panorama, network_input, thumbnail
 from mpo_jax.descriptors.describe import descriptor_size
 from mpo_jax.errors import InputError
 from mpo_jax.evaluation.calibration import calibrate
@@ -67,7 +67,7 @@ class NetworkClassifier(Classifier):
       variables: Its weights.
       channels: The images that it reads.
       temperature: Calibrates its softmax, as fitted on the validation scans.
-      mean: (channels,) the mean pixel of the training panoramas.
+      mean: (channels,) what occlusion fills with: the mean training pixel, or 0 from bare points.
     """
 
     has_maps = True
@@ -92,9 +92,7 @@ class NetworkClassifier(Classifier):
     def predict_example(self, example: Mapping[str, Any]) -> Answer:
         if "mask" not in example:
             raise InputError("this example holds no panorama, which the model's network reads")
-        depth, mask, observed = (np.asarray(example[key]) for key in ("depth", "mask", "observed"))
-        reflectance = np.asarray(example["reflectance"]) if example["has_reflectance"] else None
-        return self.predict(Panorama(depth, reflectance, mask, observed))
+        return self.predict(example_panorama(example))
 
     def as_network(self, purpose: str) -> Self:
         return self
@@ -113,11 +111,11 @@ class NetworkClassifier(Classifier):
         channels: tuple[str, ...],
         shape: tuple[int, ...],
     ) -> Self:
-        """The inverse of `to_arrays`, for panoramas of this shape."""
+        """The inverse of `to_arrays`, for (rows, columns, channels) images."""
         from flax.traverse_util import unflatten_dict
 
         tree = unflatten_dict(dict(arrays), sep="/")
-        wanted = variable_shapes(network, (*shape, len(channels)))
+        wanted = variable_shapes(network, shape)
         if wanted != jax.tree.map(np.shape, tree["variables"]):
             raise ValueError("the weights in model.npz do not fit the network in model.json")
         return cls(network, tree["variables"], channels, float(tree["temperature"]), tree["mean"])

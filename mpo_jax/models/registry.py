@@ -99,6 +99,7 @@ class Method(abc.ABC):
       channels: Those that it reads by default.
       fixed_channels: Whether it can read no others.
       marks_view: Whether it reads depth with -1 outside the sensor's view.
+      projection: The one that it reads, whatever `data.projection` says; None for either.
       parts: What `model.without` can take from it.
       smallest: The fewest rows and columns that it can pool.
       svd: Whether an SVD reduces its inputs to `model.dimensions`.
@@ -110,6 +111,7 @@ class Method(abc.ABC):
     channels: Channels = ("depth",)
     fixed_channels: bool = False
     marks_view: bool = False
+    projection: str | None = "beams"
     parts: tuple[str, ...] = ()
     smallest: int = 0
     svd: bool = False
@@ -138,7 +140,7 @@ class NetworkMethod(Method):
     ) -> "Classifier":
         from mpo_jax.models.classifiers import NetworkClassifier
 
-        network, shape = model.network(count, view), view.shape or ()
+        network, shape = model.network(count, view), view.input_shape(channels)
         return NetworkClassifier.from_arrays(arrays, network, model.inputs(channels), shape)
 
 
@@ -169,7 +171,9 @@ def register_network(name: str, module: Callable[..., "nn.Module"], **training: 
       **training: The `train` settings whose defaults differ from the CNN's.
     """
     defaults = changed(TrainSettings(), "train", training)
-    method = NetworkMethod(lambda count, *_: module(categories=count), training=defaults)
+    method = NetworkMethod(
+        lambda count, *_: module(categories=count), training=defaults, projection=None
+    )
     register(METHODS, name, method)
 
 
@@ -196,6 +200,12 @@ def _pano(categories: int, view: "View", settings: ModelSettings) -> "nn.Module"
     return Pano(categories, view.row_elevations(), view.range_scale, frozenset(settings.without))
 
 
+def _polar(categories: int, view: "View", model: ModelSettings) -> "nn.Module":
+    from mpo_jax.models.polar import Polar
+
+    return Polar(categories)
+
+
 METHODS: dict[str, Method] = {
     "cnn": NetworkMethod(_cnn, smallest=4),
     "vgg11": NetworkMethod(
@@ -214,6 +224,20 @@ METHODS: dict[str, Method] = {
         marks_view=True,
         parts=("wrap", "pooling", "geometry", "masks"),
         smallest=16,
+    ),
+    "polar": NetworkMethod(
+        _polar,
+        training=TrainSettings(
+            optimizer="muon",
+            learning_rate=3e-3,
+            schedule="cosine",
+            weight_decay=0.05,
+            max_epochs=20,
+            smoothing=0.1,
+            augmentations=("hide_sector",),
+        ),
+        fixed_channels=True,
+        projection="points",
     ),
     "spin": SvmMethod(fixed_channels=True),
     "lbp": SvmMethod(channels=CHANNELS),

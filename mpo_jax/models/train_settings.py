@@ -16,7 +16,7 @@ class TrainSettings:
 
     Attributes:
       optimizer: "adamw"; "adam_l2" for Adam with the L2 term in the loss, as in the paper; "sgd",
-        with that term and a momentum of 0.9; or a registered one.
+        with that term and a momentum of 0.9; "muon"; or a registered one.
       learning_rate: The step size.
       schedule: "constant", with early stopping; or "cosine", which warms up, falls to 0 over
         `max_epochs` and keeps the last weights.
@@ -29,7 +29,7 @@ class TrainSettings:
       smoothing: The share of each label that is spread over all categories.
       precision: "float32", or "bfloat16" for the layers' arithmetic while training.
       loss: "cross_entropy", or a registered one. Validation always uses the cross-entropy.
-      augmentations: Registered ones, which follow `augment` and `distort` in this order.
+      augmentations: "hide_sector" or registered ones, which follow `augment` and `distort`.
       start_from: A saved model of the same network, whose weights replace the random ones.
     """
 
@@ -106,12 +106,40 @@ def _with_l2(weight_decay: float, optimizer: Any) -> Any:
     return _optax().chain(_optax().add_decayed_weights(weight_decay), optimizer)
 
 
+def _muon(learning_rate: Any, weight_decay: float) -> Any:
+    """Orthogonalised updates for the kernels, but AdamW for a last layer that is named "logits"."""
+    import jax
+
+    def axes(path: Any, weights: Any) -> Any:
+        names, last = [part.key for part in path], weights.ndim - 1
+        is_hidden = names[-1] == "kernel" and "logits" not in names and last > 0
+        return (
+            _optax().contrib.MuonDimensionNumbers(tuple(range(last)), last) if is_hidden else None
+        )
+
+    return _optax().contrib.muon(
+        learning_rate,
+        beta=0.9,
+        weight_decay=weight_decay,
+        adam_weight_decay=weight_decay,
+        muon_weight_dimension_numbers=lambda params: jax.tree.map_with_path(axes, params),
+        consistent_rms=0.2,  # So that AdamW's learning rates suit it.
+    )
+
+
+def _hide_sector(key: Any, images: Any) -> Any:
+    from mpo_jax.geometry.augment import hide_sector
+
+    return hide_sector(key, images)
+
+
 LOSSES: dict[str, Function] = {
     "cross_entropy": lambda logits, targets: _optax().softmax_cross_entropy(logits, targets)
 }
-AUGMENTATIONS: dict[str, Function] = {}
+AUGMENTATIONS: dict[str, Function] = {"hide_sector": _hide_sector}
 OPTIMIZERS: dict[str, Function] = {
     "adamw": lambda **settings: _optax().adamw(**settings),
+    "muon": _muon,
     "adam_l2": lambda learning_rate, weight_decay: _with_l2(
         weight_decay, _optax().adam(learning_rate)
     ),

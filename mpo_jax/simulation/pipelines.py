@@ -7,7 +7,7 @@ import numpy as np
 
 from mpo_jax.simulation.site import rotation
 
-_FEWEST = 1500  # Points. A step that would leave fewer is left out.
+_FEWEST = 400  # Points. A step that would leave fewer is left out.
 
 
 def handed_on(xyz: np.ndarray, height: float, rng: np.random.Generator) -> np.ndarray:
@@ -19,10 +19,10 @@ def handed_on(xyz: np.ndarray, height: float, rng: np.random.Generator) -> np.nd
         (0.2, _reflections),
         (0.3, _carrier),
         (0.15, _deskewed),
-        (0.35, _sector),
+        (0.25, _sector),
         (0.15, _shorter_range),
         (0.25, _thinned),
-        (0.35, lambda points, rng: voxel_filter(points, rng.uniform(0.1, 0.55))),
+        (0.35, lambda points, rng: voxel_filter(points, rng.triangular(0.08, 0.5, 0.6))),
     )
     points = _reshaped(np.ascontiguousarray(xyz.T), rng)
     for chance, step in steps:

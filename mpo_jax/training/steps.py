@@ -137,7 +137,7 @@ def train_batches(
     key = jax.random.fold_in(jax.random.key(seed), 1)
 
     def step(i: jax.Array, carry: tuple[TrainState, jax.Array]) -> tuple[TrainState, jax.Array]:
-        batch = (batches.images[batches.indices[i]], batches.labels[i], batches.weights[i])
+        batch = (_images(batches, i), batches.labels[i], batches.weights[i])
         number = first_step + i
         rate = learning_rate * schedule(recipe.settings.schedule, (number + 0.5) / total_steps)
         step_key = jax.random.fold_in(key, number)
@@ -154,11 +154,15 @@ def batch_logits(network: nn.Module, variables: Variables, batches: Batches) -> 
 
     @jax.jit  # So that it is traced once.
     def logits(i: jax.Array) -> jax.Array:
-        images = _sharded(batches.images[batches.indices[i]])
+        images = _sharded(_images(batches, i))
         return forward(network, variables, images).astype(jnp.float32)
 
     empty = jnp.zeros((len(batches.indices), *jax.eval_shape(logits, jnp.int32(0)).shape))
     return lax.fori_loop(0, batches.used, lambda i, done: done.at[i].set(logits(i)), empty)
+
+
+def _images(batches: Batches, i: jax.Array) -> jax.Array:
+    return batches.images[batches.indices[i]].astype(jnp.float32)
 
 
 def _sharded(batch: Any) -> Any:

@@ -12,7 +12,7 @@ from mpo_jax.arrays import quantiles, shares, spread
 from mpo_jax.geometry.beams.cloud import SAMPLE, Cloud, PaddedCloud
 from mpo_jax.geometry.beams.elevations import is_scanner, landed, lies_on, sharpest_lift
 from mpo_jax.geometry.beams.survey import MIN_POINTS, BeamGrid
-from mpo_jax.geometry.errors import PartialSweep, UnfitScan
+from mpo_jax.geometry.errors import PartialSweep, UnfitScan, wrong_unit_or_origin
 from mpo_jax.geometry.misses import find_misses
 from mpo_jax.geometry.mount import Mount, make_mount
 from mpo_jax.geometry.sensors import RECOGNISED
@@ -45,13 +45,8 @@ def check_scale(scan: Scan, refuse_misses: bool = False) -> None:
     kind = UnfitScan
     if refuse_misses and find_misses(scan.xyz) is not None:
         cause = f"stores its misses as points at {sample.ranges().max():.0f} m, {_RETRAIN}"
-    elif middle > 200 and np.linalg.norm(sample.xyz().mean(0)) > 0.98 * sample.ranges().mean():
-        cause = f"{_NOT_CENTRED}: they lie {middle:,.0f} m away, as on a map; {_AS_RECORDED}"
     elif middle > 200:
-        cause = (
-            f"its median range is {middle:,.0f}, so it seems to be in millimetres or "
-            "centimetres; convert it to metres"
-        )
+        cause = str(wrong_unit_or_origin(scan.xyz))
     elif len(scan.xyz) < MIN_POINTS:
         # The last few packets of a recording are both too few and part of a turn.
         kind = PartialSweep if _widest_gap(sample) > MAX_GAP else UnfitScan

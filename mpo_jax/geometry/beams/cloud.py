@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mpo_jax.arrays import aligned_empty, quantiles
+from mpo_jax.arrays import aligned_empty, capacity, quantiles
 
 CHUNK = 1 << 12  # Points that are projected at a time, so that the steps stay in the cache.
 SAMPLE = 2048
@@ -88,9 +88,3 @@ class PaddedCloud(Cloud):
         if len(self.picks) < SAMPLE // 4:  # Copies of one point share their hash.
             self.picks = np.arange(count)
         self.sample = self[self.picks]
-
-
-def capacity(count: int, steps: int = 1) -> int:
-    """The buffer for so many points or cells: 128 x 2048, or one of so many sizes a doubling."""
-    unit = max(1 << 18, (1 << (count - 1).bit_length()) // (2 * steps))
-    return max(-(-count // unit), 1) * unit

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 import jax
 import numpy as np
 
-from mpo_jax.arrays import aligned_empty
+from mpo_jax.arrays import aligned_empty, capacity
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.beams import checks, raster
-from mpo_jax.geometry.beams.cloud import CHUNK, PaddedCloud, capacity
+from mpo_jax.geometry.beams.cloud import CHUNK, PaddedCloud
 from mpo_jax.geometry.beams.pixels import Pixels, place_pixels
 from mpo_jax.geometry.beams.survey import BeamGrid, survey
 from mpo_jax.geometry.intensity import full_scale, intensity_limits

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from mpo_jax.arrays import SMALL_LOOPS
+from mpo_jax.geometry.angles import atan2
 from mpo_jax.geometry.beams.cloud import CHUNK, LOWER_SLOPE
 
 TABLE = 2048
@@ -22,17 +23,6 @@ _EMPTY = np.iinfo(np.int64).max
 _BEHIND_ALL = np.finfo(np.float32).max  # The range of such a point, so that any other one wins.
 # One byte of a cell's tally for each side that a point can be close to.
 _LEFT, _RIGHT, _UP, _DOWN = 0, 8, 16, 24
-# Least-squares fit of atan(t) / t in powers of t * t on 0..1, highest first; good to 1e-7 radians.
-_ATAN = (
-    -0.003960127,
-    0.0215088,
-    -0.055381065,
-    0.096016118,
-    -0.138920245,
-    0.19943078,
-    -0.333295378,
-    0.999999249,
-)
 
 
 class _Cells(NamedTuple):
@@ -218,7 +208,7 @@ def _locate(
     entry = jnp.clip(place.astype(jnp.int32), 0, TABLE - 2)
     start, end = _take(row_table, entry), _take(row_table, entry + 1)
     v = start + (end - start) * (place - entry) + 0.5
-    u = (0.5 - _atan2(y, x) * (0.5 / np.pi)) * grid.columns + grid.offset
+    u = (0.5 - atan2(y, x) * (0.5 / np.pi)) * grid.columns + grid.offset
     row, column = jnp.clip(v.astype(jnp.int32), 0, rows - 1), u.astype(jnp.int32)
     close = {
         _LEFT: u - column < grid.across,
@@ -263,18 +253,6 @@ def _stand_in(sides: jax.Array, grid: Parameters, row: jax.Array, column: jax.Ar
 
     source = jnp.where(leans(up, _DOWN) & leans(down, _UP), up, row * columns + column)
     return jnp.where(leans(left, _RIGHT) & leans(right, _LEFT), left, source)
-
-
-def _atan2(y: jax.Array, x: jax.Array) -> jax.Array:
-    """`jnp.arctan2` as a polynomial, which XLA can vectorise."""
-    a, b = jnp.abs(y), jnp.abs(x)
-    ratio = jnp.minimum(a, b) / jnp.maximum(jnp.maximum(a, b), 1e-30)
-    series = jnp.zeros_like(ratio)
-    for coefficient in _ATAN:
-        series = series * (ratio * ratio) + coefficient
-    angle = ratio * series
-    angle = jnp.where(a > b, np.pi / 2 - angle, angle)
-    return jnp.copysign(jnp.where(x < 0, np.pi - angle, angle), y)
 
 
 def _size(grid: Parameters) -> tuple[jax.Array, jax.Array]:

@@ -16,7 +16,7 @@ _TOLERANCES = np.geomspace(4.0, 0.08, 10).tolist()  # Metres, in each round of t
 
 
 class Ground(NamedTuple):
-    """The plane z = slope_x * x + slope_y * y + height, and the share of the cells that it holds."""
+    """The plane z = slope_x * x + slope_y * y + height, and the share of the cells on it."""
 
     slope_x: jax.Array
     slope_y: jax.Array

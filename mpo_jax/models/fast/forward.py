@@ -12,8 +12,10 @@ from jax.sharding import PartitionSpec
 from mpo_jax.models.cnn import Features
 from mpo_jax.models.fast import operations, thin, winograd
 from mpo_jax.models.pano import PanoFeatures
+from mpo_jax.models.polar import PolarFeatures
 from mpo_jax.models.tracing import CONVOLUTION, JIT, Operation, Replacements, Trace, is_relu
 
+_IMAGE_BY_IMAGE = (Features, PanoFeatures, PolarFeatures)
 _SAME_3_BY_3 = {
     "window_strides": (1, 1),
     "padding": ((1, 1), (1, 1)),
@@ -52,7 +54,7 @@ def forward(
         (x,) = args
         if isinstance(module, nn.Conv | nn.Dense) and module.has_variable("params", "kernel"):
             return method(x.astype(jax.tree.leaves(module.variables["params"])[0].dtype))
-        is_stateless = isinstance(module, Features | PanoFeatures) and len(module.variables) == 1
+        is_stateless = isinstance(module, _IMAGE_BY_IMAGE) and len(module.variables) == 1
         if is_stateless and len(x) > 1 and operations.on_cpu():
             unbound, own = module.unbind()
             # A thin first layer is computed again faster than it is stored.
