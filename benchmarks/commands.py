@@ -28,7 +28,7 @@ from benchmarks.functions import DATASET_FUNCTIONS, SCAN_FUNCTIONS
 
 ROOT = Path(__file__).resolve().parents[1]
 PARTS = ("scan", "functions", "dataset", "tables")
-SETS, COPIES, FEW_RAYS = 60, 10, "32,48"
+SETS, COPIES, FEW_RAYS = 60, 10, "32,64"
 
 
 class Size(NamedTuple):

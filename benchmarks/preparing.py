@@ -5,6 +5,7 @@ python -m benchmarks.preparing [.pcd] [.npy] [.bin] [.ptx]
 
 import itertools
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -45,17 +46,34 @@ def write_original(folder: Path, suffix: str, scan: Scan) -> Path:
 
 
 def fill(root: Path, original: Path, count: int) -> list[Path]:
-    """Copies of a file, spread over MPO's categories and ten sets."""
+    """Near copies of a file, spread over MPO's categories and ten sets."""
     places = itertools.cycle(itertools.product(range(1, 11), MPO_FOLDERS))
     paths = [
         root / folder / f"set{drive:02}_scan{number:05}{original.suffix}"
         for number, (drive, folder) in zip(range(count), places, strict=False)
     ]
-    for path in paths:
+    for number, path in enumerate(paths):
         path.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(original, path)
+        move_one_point(path, 2 + number / 1000)  # Exact copies in two sets are refused.
     os.sync()
     return paths
+
+
+def move_one_point(path: Path, x: float) -> None:
+    """Sets the x of a return near the file's end, in place."""
+    with path.open("rb+") as file:
+        start = file.seek(-(1 << 16), os.SEEK_END)
+        tail = file.read()
+        if path.suffix in (".npy", ".bin"):
+            first = np.flatnonzero(np.abs(np.frombuffer(tail, np.float32)[::4]) > 0)[0]
+            file.seek(start + 16 * int(first))
+            file.write(np.float32(x).tobytes())
+        else:
+            match = re.search(rb"\n(-?[1-9]\d*\.\d{3,})", tail)
+            assert match
+            file.seek(start + match.start(1))
+            file.write(f"{x:.3f}".encode().ljust(len(match[1]), b"0"))
 
 
 def seconds(work: Callable[[], object]) -> float:
