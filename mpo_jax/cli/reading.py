@@ -9,7 +9,10 @@ from mpo_jax.scans.options import METRES_PER_UNIT, SCANS_IN, ReadOptions
 def add_reading(parser: argparse.ArgumentParser) -> None:
     """Adds a flag for each field of `ReadOptions`."""
     add = parser.add_argument_group("reading scans, where the files leave a doubt").add_argument
-    add("--topic", help="a bag's topic, or a capture's ADDRESS:PORT")
+    add(
+        "--topic",
+        help="a bag's topic, /a,/b to merge two, or a capture's ADDRESS:PORT",
+    )
     add("--frame", help="the sensor's TF frame in a bag")
     add("--poses", metavar="FILE", help="a KITTI or TUM pose file; by default, poses.txt")
     add(

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from mpo_jax.errors import InputError
 from mpo_jax.scans.options import ReadOptions
+from mpo_jax.scans.pose_file import find_pose_file
 
 # The module of this package that reads each suffix. The first group may also be gzipped.
 _PLAIN = {
@@ -95,7 +96,14 @@ def companions(path: StrPath) -> list[Path]:
         beside = [*ouster_metadata(path), velodyne_calibration(path)]
         return [file for file in (*own, *beside) if file and file.exists()]
     reflectance = reflectance_file(path)
-    return [reflectance] if reflectance and reflectance.exists() else []
+    return [file for file in (reflectance, find_pose_file(path)) if file and file.exists()]
+
+
+def sibling_scans(folder: Path, suffix: str) -> list[Path]:
+    """The scan files with this suffix that lie in the folder itself, in natural order."""
+    names = (file.name for file in folder.iterdir() if file.suffix.lower() == suffix)
+    files = (folder / name for name in sorted(names, key=natural_key) if name[0] not in ".~")
+    return [file for file in files if not (_is_sidecar(file) or is_result(file))]
 
 
 def find_scan_files(folder: StrPath) -> list[Path]:

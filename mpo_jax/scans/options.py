@@ -39,7 +39,7 @@ class ReadOptions:
     """How to read scans. None leaves the choice to the file, which is refused if it is ambiguous.
 
     Attributes:
-      topic: A bag's topic, or a capture's ADDRESS:PORT.
+      topic: A bag's topic, several with commas to merge them, or a capture's ADDRESS:PORT.
       frame: The sensor's TF frame in a bag.
       poses: The path of a KITTI or TUM pose file, for a folder of scans.
       scans_in: "sensor" or "world": the frame of points that come with a VIEWPOINT or a pose.

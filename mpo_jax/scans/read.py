@@ -23,6 +23,7 @@ from mpo_jax.scans.files import (
 from mpo_jax.scans.intensity import with_recording_scale
 from mpo_jax.scans.options import METRES_PER_UNIT, ReadOptions
 from mpo_jax.scans.points import as_scan
+from mpo_jax.scans.poses import read_posed
 from mpo_jax.scans.recording import Stretch, Summary
 from mpo_jax.scans.scan import Scan
 
@@ -82,14 +83,14 @@ def read_scans(
     path, chosen = _resolved(path), ReadOptions(**options)
     check_at_least("stride", stride, 1)
     with _naming_errors(path):
-        reader = importlib.import_module(f"mpo_jax.scans.{_readable_format(path)}")
         if is_recording(path):
-            read = functools.partial(_read_recording, reader, path, chosen)
+            read = functools.partial(_read_recording, _reader(path), path, chosen)
             opening = read(None, None, 1) if start else None
             scans = with_recording_scale(read(start, end, stride), opening)
         elif start is None and end is None:
-            scans = _read_file(reader, path, chosen)
+            scans = read_posed(_read_file, path, chosen)
         else:
+            _reader(path)  # A file that is missing or unknown is refused as that.
             raise InputError("has no times to choose from; start and end are for recordings")
         for scan in scans:
             if chosen.intensity_max:
@@ -101,10 +102,10 @@ def summarize(path: StrPath) -> Summary:
     """The topics, times and files of a recording, without decoding a sweep."""
     path = _resolved(path)
     with _naming_errors(path):
-        name = _readable_format(path)
+        reader = _reader(path)
         if not is_recording(path):
             raise InputError("is not a recording")
-        return importlib.import_module(f"mpo_jax.scans.{name}").summarize(path)
+        return reader.summarize(path)
 
 
 def _resolved(path: StrPath) -> Path:
@@ -118,8 +119,8 @@ def _resolved(path: StrPath) -> Path:
     return path
 
 
-def _read_file(reader: ModuleType, path: Path, options: ReadOptions) -> Iterator[Scan]:
-    for scan in reader.read(path, options):
+def _read_file(path: Path, options: ReadOptions) -> Iterator[Scan]:
+    for scan in _reader(path).read(path, options):
         if options.units:
             scan = dataclasses.replace(scan, xyz=scan.xyz * METRES_PER_UNIT[options.units])
         yield scan
@@ -139,7 +140,7 @@ def _read_recording(
         yield dataclasses.replace(sweep, source=f"{path} sweep {number}{since}")
 
 
-def _readable_format(path: Path) -> str:
+def _reader(path: Path) -> ModuleType:
     size = path.stat().st_size
     if path.is_dir():
         if not is_recording(path):
@@ -150,7 +151,7 @@ def _readable_format(path: Path) -> str:
         raise InputError("the file is empty")
     if (name := format_of(path)) is None:
         raise InputError(f"not a known scan format; these are read: {' '.join(FORMATS)}")
-    return name
+    return importlib.import_module(f"mpo_jax.scans.{name}")
 
 
 @contextlib.contextmanager

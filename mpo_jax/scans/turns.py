@@ -14,6 +14,7 @@ _PAUSE = NANOSECONDS // 4  # Longer than a turn of the slowest sensor, at 5 Hz.
 _MAX_SWEEP_PACKETS = 20_000  # A VLS-128 sends 3,800 in a turn at most.
 _MAX_TURN_SECONDS = 0.5  # With room for a recorder that is late.
 _MOST_OF_A_TURN = 240.0  # Degrees.
+_OVERLAP = 15.0  # Degrees that parts may share, as beams that fire together point apart.
 _SAMPLE = 1024
 
 
@@ -96,8 +97,8 @@ class TurnJoiner:
         seconds = abs((scan.time or 0) - (first.time or 0))
         direction = self._direction or (1 if (centre - self._centre) % 360 <= 180 else -1)
         step = (centre - self._centre) * direction % 360
-        # Beams that fire side by side make narrow arcs overlap, so those need hardly move.
-        moves_on = step > (width + self._width) / (4 if width > 20 else 20)
+        mean = (width + self._width) / 2
+        moves_on = step > max(0.9 * mean - _OVERLAP, 0.1 * mean)
         wraps = self._turned + step >= 360 - step / 4
         if wraps or not moves_on or scan.frame != first.frame or seconds > _MAX_TURN_SECONDS:
             return False

@@ -12,7 +12,7 @@ from mpo_jax.errors import InputError
 from mpo_jax.scans.scan import Scan
 
 # Metres: a shift that changes nothing, the reach of a carrier, and more than a mount's offset.
-_NEGLIGIBLE, _CARRIER, _APART = 0.05, 1.5, 5.0
+NEGLIGIBLE, _CARRIER, _APART = 0.05, 1.5, 5.0
 _SAMPLE = 8192
 _BIN = np.radians(0.05)
 
@@ -27,7 +27,7 @@ def in_sensor_frame(scan: Scan, viewpoint: np.ndarray, scans_in: str | None) -> 
     """
     position, rotation = viewpoint[:3], viewpoint[3:]
     offset = float(np.linalg.norm(position))
-    if scans_in == "sensor" or (offset < _NEGLIGIBLE and scans_in is None) or not len(scan.xyz):
+    if scans_in == "sensor" or (offset < NEGLIGIBLE and scans_in is None) or not len(scan.xyz):
         return scan
     if not (np.isfinite(viewpoint).all() and rotation.any()):
         raise InputError(f"VIEWPOINT {viewpoint.tolist()} is not a position and a rotation")
@@ -35,7 +35,13 @@ def in_sensor_frame(scan: Scan, viewpoint: np.ndarray, scans_in: str | None) -> 
     returns = (scan.xyz != position.astype(np.float32)).any(axis=1)
     stored = scan.xyz[returns]
     moved = _rotate_back(stored - position, rotation).astype(np.float32)
-    if scans_in is None and len(stored) and not _is_registered(stored, moved, offset):
+    registered = bool(scans_in) or not len(stored) or is_registered(stored, moved, offset)
+    if registered is None:
+        raise InputError(
+            "its points do not settle how to take its VIEWPOINT; give --scans_in=world if that is "
+            "the sensor's place among them, or --scans_in=sensor if the sensor is at their origin"
+        )
+    if not registered:
         return scan
     return dataclasses.replace(
         scan,
@@ -51,8 +57,8 @@ def _rotate_back(xyz: np.ndarray, quaternion: np.ndarray) -> np.ndarray:
     return xyz @ (np.eye(3) + 2 * (np.cross(axis, twist) - w * twist))
 
 
-def _is_registered(stored: np.ndarray, moved: np.ndarray, offset: float) -> bool:
-    """Whether the sensor is at the origin of `moved`, rather than at that of `stored`.
+def is_registered(stored: np.ndarray, moved: np.ndarray, offset: float) -> bool | None:
+    """Whether the sensor is at the origin of `moved`, rather than of `stored`; None if unsure.
 
     Returns crowd round their sensor, which settles it for places far apart. For nearer ones, the
     beams do: only from the sensor does each keep one elevation.
@@ -71,10 +77,7 @@ def _is_registered(stored: np.ndarray, moved: np.ndarray, offset: float) -> bool
         for (as_stored, as_moved), margin in strongest_first:
             if not 1 / margin < as_moved / as_stored < margin:
                 return bool(as_moved > as_stored)
-    raise InputError(
-        "its points do not settle how to take its VIEWPOINT; give --scans_in=world if that is the "
-        "sensor's place among them, or --scans_in=sensor if the sensor is at their origin"
-    )
+    return None
 
 
 def _sharpness(xyz: np.ndarray) -> float:

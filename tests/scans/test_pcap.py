@@ -1,11 +1,13 @@
 import json
 import struct
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 from mpo_jax.errors import InputError
-from mpo_jax.scans.read import companions, read_scan, read_scans
+from mpo_jax.scans.read import companions, read_scan, read_scans, summarize
 
 dpkt = pytest.importorskip("dpkt")
 START = 1_700_000_000.0
@@ -160,3 +162,162 @@ def test_ouster_frames_whole_or_in_fragments(tmp_path, write, assert_refused, mt
     assert set(whole.intensity) == {77}
     assert companions(path) == [metadata]
     assert_refused(capture(path, [(0, 1, bytes(100))]), "no packets of the size")
+
+
+def test_a_captures_summary_clock_and_stride(tmp_path, assert_refused):
+    path = capture(tmp_path / "a.pcap", [(-1, 9, bytes(512)), *hdl32e(2.5)])
+    summary = summarize(path)
+    assert [(t.name, t.type, t.count) for t in summary.topics] == [
+        ("10.0.0.1:2368", "Velodyne packets", 375),
+        ("10.0.0.9:2368", "UDP packets", 1),
+    ]
+    assert summary.last - summary.first == pytest.approx(1 + 374 * 553e-6, abs=1e-5)
+    elapsed = [sweep.elapsed for sweep in read_scans(path, end=2, stride=2)]
+    assert elapsed == pytest.approx([1, 1.1659], abs=1e-5)
+    assert_refused(path, "beyond the end.*lasts 1.2 s", start=1.5)
+    assert_refused(path, "beyond the end", end=4)
+    assert_refused(path, "no sensor at 10.0.0.9:2368", topic="10.0.0.9:2368")
+
+
+def test_of_dual_returns_the_last_may_be_the_strongest(tmp_path):
+    second, last = struct.pack("<HB", 5000, 90) * 32, struct.pack("<HB", 10_000, 40) * 32
+    packets = [
+        (time, host, packet.replace(last, last.replace(b"\x28", b"\xc8")))
+        for time, host, packet in hdl32e(1, dual=True)
+    ]
+    assert second in packets[0][2]
+    scan = read_scan(capture(tmp_path / "a.pcap", packets))
+    assert (len(scan.xyz), set(scan.intensity)) == (150 * 384, {200})
+    np.testing.assert_allclose(np.linalg.norm(scan.xyz, axis=1), 20, atol=0.05)
+
+
+def test_each_interface_has_its_own_link_type_and_clock(tmp_path, write):
+    def block(kind, body):
+        size = struct.pack("<I", 12 + len(body) + -len(body) % 4)
+        return struct.pack("<I", kind) + size + body + bytes(-len(body) % 4) + size
+
+    data = block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))
+    data += block(1, struct.pack("<HxxI", 0, 0))
+    data += block(1, struct.pack("<HxxIHHB3x", 1, 0, 9, 1, 9))  # Ethernet, in nanoseconds.
+    with capture(tmp_path / "a.pcap", hdl32e(0.2)).open("rb") as file:
+        for seconds, frame in dpkt.pcap.Reader(file):
+            stamp = divmod(round(seconds * 1e9), 2**32)
+            data += block(6, struct.pack("<5I", 1, *stamp, len(frame), len(frame)) + frame)
+    scan = read_scan(write("a.pcapng", data))
+    assert (len(scan.xyz), scan.time) == (30 * 384, START)
+
+
+def test_a_wrong_ip_length_is_no_cut_packet(tmp_path, write, assert_refused):
+    whole = capture(tmp_path / "a.pcap", [(0, 1, bytes(512)), *hdl32e(0.2)]).read_bytes()
+    lying = whole[:56] + struct.pack("!H", 1234) + whole[58:]
+    assert len(read_scan(write("a.pcap", lying)).xyz) == 30 * 384
+    cut = lying[:36] + struct.pack("<I", 1248) + lying[40:]  # It was that long on the wire.
+    assert_refused(write("a.pcap", cut), "cut short in capture")
+
+
+def test_another_makers_packets_are_named(tmp_path, assert_refused):
+    assert_refused(capture(tmp_path / "a.pcap", [(0, 1, b"\xee\xff" + bytes(1078))]), "Hesai")
+
+
+def test_velodyne_packets_in_a_bag_give_the_captures_points(tmp_path, ros):
+    packets = list(hdl32e(1))
+    time = ros.header(0, "").stamp
+    listed = [
+        ros.new("velodyne_msgs/VelodynePacket", time, np.frombuffer(packet, np.uint8))
+        for _, _, packet in packets
+    ]
+    halves = [
+        ros.of(i / 20, "/packets", "velodyne_msgs/VelodyneScan", ros.header(0, "velodyne"), half)
+        for i, half in enumerate((listed[:75], listed[75:]))
+    ]
+    (sweep,) = read_scans(ros.write(halves))
+    expected = read_scan(capture(tmp_path / "a.pcap", packets))
+    np.testing.assert_allclose(sweep.xyz, expected.xyz, atol=1e-3)
+
+
+def test_the_decoder_is_let_go_with_the_reader(tmp_path):
+    path = capture(tmp_path / "a.pcap", hdl32e(2.5))
+    program = (  # What is still alive at exit, its bindings report as leaked.
+        "import ctypes, sys; from mpo_jax.scans.read import read_scans; "
+        "ctypes.pythonapi.Py_IncRef(ctypes.py_object(list(read_scans(sys.argv[1]))))"
+    )
+    done = subprocess.run([sys.executable, "-c", program, path], capture_output=True, check=True)
+    assert done.stderr == b""
+
+
+def legacy_packets(rows, metres, reflectivity, host=1):
+    """One frame of 512 columns, laid out as Ouster's firmware 1.x and 2.0 manuals have it."""
+    pytest.importorskip("ouster.sdk")
+    pixels = b"".join(
+        struct.pack("<IHHH2x", metres * 1000, reflectivity[row % len(reflectivity)], 900, 5)
+        for row in range(rows)
+    )
+    columns = [struct.pack("<QHHI", 1, i, 7, i * 176) + pixels + b"\xff" * 4 for i in range(512)]
+    return [(i / 5120, host, b"".join(columns[i : i + 16])) for i in range(0, 512, 16)]
+
+
+def metadata(rows, firmware="v2.1.1", **more):
+    shape = {"pixels_per_column": rows, "columns_per_packet": 16, "columns_per_frame": 512}
+    return json.dumps(
+        {
+            "beam_altitude_angles": np.linspace(15, -15, rows).tolist(),
+            "beam_azimuth_angles": [0] * rows,
+            "lidar_mode": "512x10",
+            "prod_line": f"OS-1-{rows}",
+            "build_rev": firmware,
+            "image_rev": f"ousteros-image-prod-aries-{firmware}",
+            "data_format": shape | {"pixel_shift_by_row": [0] * rows, "column_window": [0, 511]},
+        }
+        | more
+    )
+
+
+def test_firmware_2_0_has_reflectivity_of_16_bits(tmp_path, write):
+    write("a.json", metadata(16, "v2.0.0"))
+    scan = read_scan(capture(tmp_path / "a.pcap", legacy_packets(16, 10, [2560, 255])))
+    assert (set(scan.intensity), scan.intensity_limits) == ({2560, 255}, None)
+
+
+@pytest.mark.parametrize("more", [{}, {"lidar_mode": "512x10", "prod_line": "OS-1-16-A1"}])
+def test_firmware_1_metadata(tmp_path, write, more):
+    beams = {"beam_altitude_angles": [10] * 64, "beam_azimuth_angles": [0] * 64}
+    write("a.json", json.dumps(beams | more))
+    scan = read_scan(capture(tmp_path / "a.pcap", legacy_packets(64, 10, [300])))
+    assert (scan.grid.shape, len(scan.xyz), set(scan.intensity)) == ((64, 512), 64 * 512, {300})
+    np.testing.assert_allclose(scan.xyz[:, 2], 10 * np.sin(np.radians(10)) + 0.036, atol=0.01)
+
+
+def test_two_ousters_each_get_their_own_metadata(tmp_path, write, assert_refused):
+    files = [write("a_0.json", metadata(16)), write("a_1.json", metadata(32))]
+    packets = legacy_packets(16, 10, [9]) + legacy_packets(32, 30, [9], host=2)
+    path = capture(tmp_path / "a.pcap", sorted(packets))
+    assert companions(path) == files
+    assert_refused(path, "several sensors.*10.0.0.1:2368, 10.0.0.2:2368")
+    scan = read_scan(path, topic="10.0.0.2:2368")
+    assert scan.grid.shape == (32, 512)
+    np.testing.assert_allclose(np.linalg.norm(scan.xyz, axis=1), 30, atol=0.05)
+    write("a_1.json", metadata(16))
+    capture(path, sorted(legacy_packets(16, 10, [9]) + legacy_packets(16, 30, [9], host=2)))
+    assert_refused(path, "nothing shows that .*a_0.json describes", topic="10.0.0.2:2368")
+
+
+def test_an_ousters_capture_packet_bag_and_cloud_bag_agree(tmp_path, write, ros, assert_refused):
+    packets = legacy_packets(16, 10, [20, 200])
+    write("a.json", metadata(16))
+    expected = read_scan(capture(tmp_path / "a.pcap", packets))
+    raw = [
+        ros.of(time, "/os/lidar_packets", "ouster_ros/PacketMsg", np.frombuffer(data + b"\0", "u1"))
+        for time, _, data in packets
+    ]
+    raw.append(ros.of(0, "/os/imu_packets", "ouster_ros/PacketMsg", np.zeros(48, "u1")))
+    assert_refused(ros.write(raw), "no metadata topic.*drive1.json")
+    raw.append(ros.of(0, "/os/metadata", "std_msgs/String", metadata(16)))
+    backwards = (expected.xyz - [0, 0, 0.03618]) * [-1, -1, 1]
+    signal = np.full(len(backwards), 900)
+    columns = np.column_stack([backwards, signal, expected.intensity, signal])
+    cloud = ros.cloud(0, columns, "os_lidar", names=("intensity", "reflectivity", "range"))
+    for messages in (raw, [cloud]):
+        scan = read_scan(ros.write(messages))
+        np.testing.assert_allclose(scan.xyz, expected.xyz, atol=1e-4)
+        np.testing.assert_array_equal(scan.intensity, expected.intensity)
+        assert scan.frame == "os_sensor"

@@ -1,9 +1,18 @@
+import collections
 import sqlite3
 
 import numpy as np
 import pytest
 
-from mpo_jax.scans.read import companions, find_scan_files, is_recording, read_scan, read_scans
+from mpo_jax.errors import InputError
+from mpo_jax.scans.read import (
+    companions,
+    find_scan_files,
+    is_recording,
+    read_scan,
+    read_scans,
+    summarize,
+)
 
 typesys = pytest.importorskip("rosbags.typesys")
 rosbag1 = pytest.importorskip("rosbags.rosbag1")
@@ -104,8 +113,8 @@ def write_folder(path, messages):
         "relative_file_paths": ["a_0.db3", packed.name],
         "starting_time": {"nanoseconds_since_epoch": messages[0][1]},
         "topics_with_message_count": [
-            {"topic_metadata": {"name": topic, "type": kind_of(topic)}, "message_count": 1}
-            for topic in {topic for topic, _, _ in messages}
+            {"topic_metadata": {"name": topic, "type": kind_of(topic)}, "message_count": count}
+            for topic, count in collections.Counter(topic for topic, _, _ in messages).items()
         ],
     }
     (path / "metadata.yaml").write_text(yaml.dump({"rosbag2_bagfile_information": about}))
@@ -162,6 +171,80 @@ def test_adjoining_stretches_share_no_sweep(record):
         for cut in (time, (i + 1) / 10, (i + 0.5) / 10):
             assert [sweep.time for sweep in read_scans(path, end=cut)] == times[:i]
             assert [sweep.time for sweep in read_scans(path, start=cut)] == times[i:]
+
+
+def test_the_summary_and_the_clock(record, assert_refused):
+    path = record("/points")
+    summary = summarize(path)
+    assert [(t.name, t.type, t.count, t.frame, t.has_sweeps) for t in summary.topics] == [
+        ("/imu", "sensor_msgs/msg/Imu", 1, None, False),
+        ("/points", CLOUD, 5, "lidar", True),
+    ]
+    assert (summary.first_stamp, summary.last_stamp) == (START, START + 5 * STEP)
+    assert summary.files == (tuple(companions(path)[1:]) or (path,))
+    assert summary.choose(None) == summary.choose("points") == ["/points"]
+    for start in (0.2, START / 1e9 + 0.2):
+        assert summary.span(start, 1) == pytest.approx(
+            (START + 2 * STEP, START + 5 * STEP), abs=3000
+        )
+    assert [sweep.elapsed for sweep in read_scans(path, start=0.2, end=1)] == [0.2, 0.3, 0.4, 0.5]
+    for stretch in ({"start": 0.6}, {"end": 3}, {"start": 0.1, "end": START / 1e9 + 60}):
+        assert_refused(path, "beyond the end of the recording.*lasts 0.5 s", **stretch)
+        with pytest.raises(InputError, match="beyond the end"):
+            summary.span(**stretch)
+    assert_refused(path, "before the start", start=START / 1e9 - 60)
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_a_stride_does_not_decode_what_it_skips(tmp_path, points, name):
+    encoding, writer = CONTAINERS[name]
+    good = cloud(points, encoding)
+    writer(tmp_path / name, [("/p", START + i * STEP, b"bad" if i % 3 else good) for i in range(7)])
+    sweeps = list(read_scans(tmp_path / name, stride=3))
+    assert [sweep.elapsed for sweep in sweeps] == [0, 0.3, 0.6]
+    assert sweeps[2].source.endswith("sweep 7")
+
+
+@pytest.mark.parametrize("compression", [None, "LZ4"])
+def test_a_ros1_bag_whose_recorder_was_cut_off(tmp_path, points, assert_holds, compression):
+    path = tmp_path / "a.bag.active"
+    many = np.tile(points, (40, 1))  # Two fill a chunk.
+    write_ros1(path, [("/p", START + i, cloud(many, "ros1")) for i in range(4)], compression)
+    data = bytearray(path.read_bytes())
+    field = data.index(b"index_pos=") + 10
+    index = int.from_bytes(data[field : field + 8], "little")
+    data[field : field + 8] = bytes(8)
+    for end, count in ((index, 4), (index - 500, 2 if compression else 3)):
+        path.write_bytes(data[:end])
+        sweeps = list(read_scans(path))
+        assert len(sweeps) == count
+        assert_holds(sweeps[-1], many)
+
+
+@pytest.mark.parametrize("metadata", [None, b"", bytes(100)])
+def test_a_ros2_bag_whose_recorder_was_cut_off(tmp_path, write, points, metadata):
+    messages = [("/p", START + i * STEP, cloud(points + i, "cdr")) for i in range(4)]
+    write_sqlite(tmp_path / "first", messages[:2])
+    write_mcap(tmp_path / "second", messages[2:], compression=mcap.CompressionType.NONE)
+    packed = zstandard.compress((tmp_path / "first").read_bytes())
+    write("bag/r_0.db3.zstd", packed)
+    write("bag/r_1.mcap", (tmp_path / "second").read_bytes()[:-5000])
+    write("bag/r_2.mcap", b"")
+    if metadata is not None:
+        write("bag/metadata.yaml", metadata)
+    assert [sweep.elapsed for sweep in read_scans(tmp_path / "bag")] == [0, 0.1, 0.2]
+    lone = write("lone/storage.db3.zstd", packed)
+    assert len(list(read_scans(lone))) == len(list(read_scans(lone.parent))) == 2
+
+
+@pytest.mark.parametrize("driver", ["livox_ros_driver", "livox_ros_driver2"])
+def test_livox_messages(ros, points, assert_holds, driver):
+    rows = [(7, *row[:3], int(row[3]), 16, 3) for row in [*points.tolist(), [0, 0, 0, 9]]]
+    listed = [ros.new(f"{driver}/CustomPoint", *row) for row in rows]
+    content = (ros.header(0, "livox"), 5, len(rows), np.zeros(4, np.uint8), listed)
+    scan = read_scan(ros.write([ros.of(0, "/livox/lidar", f"{driver}/CustomMsg", *content)]))
+    assert_holds(scan, points)
+    assert (scan.frame, scan.intensity_limits) == ("livox", (0, 255))
 
 
 def test_several_topics_need_a_choice(record, points, assert_holds, assert_refused):
