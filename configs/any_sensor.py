@@ -1,4 +1,4 @@
-"""`pano` on simulated scans from random sensors and mounts. docs/results.md has its figures.
+"""The built-in model: `polar` on simulated clouds of ten categories. See docs/model-card.md.
 
 python main.py --config=configs/any_sensor.py --fold=final
 """
@@ -9,6 +9,6 @@ from mpo_jax.jobs.config import default_config
 
 
 def get_config() -> ConfigDict:
-    config = default_config("mpo_sim/any_sensor", "pano")
-    config.train.max_epochs = 25
+    config = default_config("mpo_sim/points", "polar")
+    config.train.max_epochs = 4
     return config

@@ -46,7 +46,7 @@ def read_dataset(
         dtype = np.float16 if "overhead" in first else np.float32
         inputs = aligned_empty((len(sets), *_image(first, channels).shape), dtype)
     shares_depth = not histogram and channels[0] in ("depth", "marked_depth")
-    shape = (len(sets), *shards.fields["depth"].shape)
+    shape: Any = (len(sets), *shards.fields["depth"].shape)
     depth = inputs[:, : shape[1], :, 0] if shares_depth else np.empty(shape, np.float16)
 
     def load(rows: range) -> int:
@@ -122,7 +122,7 @@ class _Shards:
         stored, example = tf_example_pb2.Example.FromString(record).features.feature, {}
         for name, (dtype, shape) in self.fields.items():
             if shape:
-                values = np.frombuffer(stored[name].bytes_list.value[0], dtype)
+                values: np.ndarray = np.frombuffer(stored[name].bytes_list.value[0], dtype)
                 example[name] = values.reshape([length or -1 for length in shape])
             elif dtype is str:
                 example[name] = stored[name].bytes_list.value[0].decode()

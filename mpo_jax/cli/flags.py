@@ -73,10 +73,10 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     """--model."""
     parser.add_argument(
         "--model",
-        required=True,
+        default="built-in",
         type=Path,
         metavar="RUN",
-        help="a fold's folder, or a run: its final model, else its first fold",
+        help="a fold's folder, or a run: its final model, else its first fold (built-in)",
     )
     add_plugin(parser)
 
@@ -91,7 +91,8 @@ def model(flags: argparse.Namespace) -> "Model":
         view = loaded.view.for_prediction(flags.sensor, mount(flags, loaded.view.mount))
         loaded = dataclasses.replace(loaded, view=view)
     warning = ", trained on simulated scans only" if loaded.simulated else ""
-    Console().note(f"Model: {folder} ({loaded.settings.name}{warning})")
+    name = folder if flags.model.exists() else flags.model
+    Console().note(f"Model: {name} ({loaded.settings.name}{warning})")
     return loaded
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from mpo_jax.categories import UNKNOWN
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.errors import PartialSweep
 from mpo_jax.geometry.panorama import Panorama
@@ -140,7 +141,8 @@ def smooth(
             if result.prediction is None:
                 yield result, stream.refuse(result.refusal or "", result.time)
             else:
-                yield result, stream.accept(result.prediction.probabilities, result.time)
+                own = result.prediction
+                yield result, stream.accept(own.probabilities, result.time, own.label == UNKNOWN)
 
 
 def _sweeps(index: int, recording: Input) -> Iterator[_Job]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mpo_jax.data.sets import FINAL
 from mpo_jax.errors import InputError
+from mpo_jax.evaluation.novelty import Novelty
 from mpo_jax.geometry.coverage import Coverage
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.view import View
@@ -14,9 +15,11 @@ from mpo_jax.plugins import run_plugin
 from mpo_jax.runs.folder import Run, holding_keys
 from mpo_jax.storage import read_arrays, read_json
 
+BUILT_IN = "built-in"  # Stands for the model in the package, wherever a path to a model may.
+
 
 def load(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] = BUILT_IN,
     *,
     sensor: str = "auto",
     mount: Mount | None = None,
@@ -25,7 +28,8 @@ def load(
     """Loads a model. This reads only JSON and arrays, and runs no code but `plugin`.
 
     Args:
-      path: A fold's folder, or a run: its final model, else its first fold.
+      path: A fold's folder, or a run: its final model, else its first fold. By default, the
+        built-in model.
       sensor: The profile or beam table of the scans to come, if it is not the trained one.
       mount: How that sensor sits on its vehicle, if not as in training.
       plugin: A Python file to run first, which registers the model's network.
@@ -48,11 +52,13 @@ def load(
         view, coverage = View.from_dict(stored["view"]), Coverage.from_dict(stored["coverage"])
         if len(set(categories)) < len(categories):
             raise ValueError("a category is named twice")
+        novelty = Novelty.take_from(arrays)
         classifier = settings.restore(arrays, len(categories), channels, view)
         facts = {
             "simulated": stored["simulated"],
             "fold": stored["fold"],
             "gain": float(stored["gain"]),
+            "novelty": novelty,
         }
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder}: the model is damaged ({error})") from error
@@ -62,6 +68,8 @@ def load(
 
 def model_folder(path: Path) -> Path:
     """The fold's folder that `load` reads for this path."""
+    if path == Path(BUILT_IN) and not path.exists():
+        return Path(__file__).with_name("built_in")
     if (path / "model.json").is_file():
         return path
     run = Run(path)

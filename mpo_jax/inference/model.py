@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mpo_jax.categories import UNKNOWN
 from mpo_jax.data.examples import example_panorama
 from mpo_jax.data.sets import FoldId
 from mpo_jax.errors import InputError, check_choice
+from mpo_jax.evaluation.novelty import Novelty
 from mpo_jax.explain.patch import Patch
 from mpo_jax.geometry.coverage import Coverage, check_coverage
 from mpo_jax.geometry.panorama import Panorama
@@ -80,6 +82,7 @@ class Model:
       fold: The fold that trained it.
       gain: Calibrates smoothed probabilities, as fitted on that fold's validation drives.
       learnt: The fingerprints of its training scans, if it has kept them.
+      novelty: What decides on "unknown". A model on the beams has none, and never says so.
     """
 
     settings: ModelSettings
@@ -92,6 +95,7 @@ class Model:
     fold: FoldId
     gain: float = 1.0
     learnt: np.ndarray | None = None
+    novelty: Novelty | None = None
 
     def __repr__(self) -> str:
         simulated = ", simulated=True" if self.simulated else ""
@@ -227,6 +231,8 @@ class Model:
 
     def _prediction(self, probabilities: np.ndarray, embedding: np.ndarray) -> Prediction:
         label = self.categories[int(probabilities.argmax())]
+        if self.novelty and self.novelty.is_unknown(embedding):
+            label = UNKNOWN
         return Prediction(label, probabilities, self.categories, self.simulated, embedding)
 
     def _panorama(self, scan: ModelInput, check: bool) -> tuple[Panorama, str]:
@@ -257,7 +263,8 @@ class Model:
         """Writes model.npz and model.json, which together are the whole model."""
         folder = Path(folder).expanduser()
         learnt = {} if self.learnt is None else {"learnt": self.learnt}
-        write_arrays(folder / "model.npz", self.classifier.to_arrays() | learnt)
+        novelty = self.novelty.to_arrays() if self.novelty else {}
+        write_arrays(folder / "model.npz", self.classifier.to_arrays() | learnt | novelty)
         write_json(folder / "model.json", self.to_dict())
 
     def to_dict(self) -> dict[str, Any]:

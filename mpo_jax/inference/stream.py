@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mpo_jax.categories import UNKNOWN
 from mpo_jax.errors import InputError
 from mpo_jax.evaluation.filtering import Filter, Smoother, Vote
 from mpo_jax.geometry.errors import UnfitScan
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from mpo_jax.inference.model import Model
 
 MAX_GAP = 5.0  # Seconds.
+_UNKNOWN_SHARE = 0.8  # As sure as a typical sweep is of its category.
 _DEFAULT_STEP = 0.1  # Seconds between sweeps that come without a time.
 
 
@@ -25,7 +27,7 @@ class Update:
     """What a stream makes of one sweep. A refused sweep has no label and no probabilities.
 
     Attributes:
-      label: The smoothed category.
+      label: The smoothed category, or "unknown".
       probabilities: (categories,) smoothed and calibrated, in the order of the model's.
       unsmoothed: The category of this sweep alone.
       refusal: Why the sweep does not fit the model, with a remedy.
@@ -67,23 +69,31 @@ class Stream:
         scan = as_scan(sweep)
         time = scan.time if time is None else time
         try:
-            probabilities = self._model.probabilities(scan, self._check)
+            own = self._model.predict_panorama(self._model.project(scan, self._check), scan.source)
         except UnfitScan as error:
             if not self._refusing:
                 logging.getLogger("mpo_jax").warning("no category for %s", error)
             self._refusing = True
             return self.refuse(str(error), time)
         self._refusing = False
-        return self.accept(probabilities, time)
+        return self.accept(own.probabilities, time, own.label == UNKNOWN)
 
-    def accept(self, probabilities: np.ndarray, time: float | None = None) -> Update:
-        """Takes a sweep's own (categories,) probabilities, as from an exported model."""
+    def accept(
+        self, probabilities: np.ndarray, time: float | None = None, unknown: bool = False
+    ) -> Update:
+        """Takes a sweep's own (categories,) probabilities and verdict, as an export gives them."""
         self._tick(time)
         if abs(self._now - self._accepted) > self._max_gap:
             self.reset()
         self._accepted = self._now
-        pooled, names = self._smoother(probabilities), self._model.categories
+        names = self._model.categories
+        if self._model.novelty:  # "unknown" is smoothed as one more category.
+            share = _UNKNOWN_SHARE if unknown else 0.0
+            names, probabilities = (*names, UNKNOWN), np.append(probabilities * (1 - share), share)
+        pooled = self._smoother(probabilities)
         smoothed = pooled.probabilities(self._model.gain)
+        if self._model.novelty:
+            smoothed = smoothed[:-1] / smoothed[:-1].sum()
         return Update(names[pooled.category], smoothed, names[int(probabilities.argmax())])
 
     def refuse(self, cause: str, time: float | None = None) -> Update:

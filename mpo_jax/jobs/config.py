@@ -46,7 +46,7 @@ class Experiment:
             raise InputError(f"seed must be from 0 to {2**31 - 1}, not {typed.seed}")
         if min(typed.data.shape, default=0) < least:
             raise InputError(f"{model.name} needs a data.shape of {least},{least} or more")
-        if train.start_from:
+        if train.start_from not in ("", "built-in"):
             start = Path(train.start_from).expanduser().resolve()
             train = dataclasses.replace(train, start_from=str(start))
         data = _projected(model, typed.data.resolved())

@@ -9,9 +9,11 @@ from mpo_jax.data.sets import Fold
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.view import View
 from mpo_jax.inference.loading import load
+from mpo_jax.inference.model import Model
 from mpo_jax.jobs.config import Experiment
 from mpo_jax.jobs.datasets import LoadedData
 from mpo_jax.models.classifiers import variable_shapes
+from mpo_jax.models.registry import ModelSettings
 
 
 def load_pretrained(
@@ -40,20 +42,33 @@ def load_pretrained(
     if saved.view.projection != view.projection:
         raise InputError(f"{path}: train.start_from needs data.projection={saved.view.projection}")
     variables = flatten_dict(saved.classifier.as_network("train.start_from").variables)
-
-    def shapes(categories: int) -> dict[tuple[str, ...], Any]:
-        shape = view.input_shape(saved.channels)
-        return flatten_dict(variable_shapes(settings.network(categories, view), shape))
-
-    if {key: value.shape for key, value in variables.items()} != shapes(len(saved.categories)):
+    wanted = _shapes(settings, len(saved.categories), view, saved.channels)
+    if {key: value.shape for key, value in variables.items()} != wanted:
         raise InputError(
             f"{path}: its weights do not fit this network; for train.start_from, take data.shape, "
             "model.width and model.without from its config.json"
         )
     if saved.categories == about.categories:
         return variables, learnt
-    # The last layer is whatever grows with the number of categories.
-    larger = shapes(len(saved.categories) + 1)
+    last = last_layer(saved)
+    return {key: value for key, value in variables.items() if key not in last}, learnt
+
+
+def last_layer(model: Model) -> dict[tuple[str, ...], int]:
+    """The path of each variable that grows with the number of categories, and along which axis."""
+    own, larger = (
+        _shapes(model.settings, len(model.categories) + more, model.view, model.channels)
+        for more in (0, 1)
+    )
     return {
-        key: value for key, value in variables.items() if value.shape == larger.get(key)
-    }, learnt
+        path: int(np.argmax(np.not_equal(shape, larger.get(path, 0))))
+        for path, shape in own.items()
+        if shape != larger.get(path)
+    }
+
+
+def _shapes(
+    settings: ModelSettings, categories: int, view: View, channels: tuple[str, ...]
+) -> dict[tuple[str, ...], Any]:
+    network = settings.network(categories, view)
+    return flatten_dict(variable_shapes(network, view.input_shape(channels)))

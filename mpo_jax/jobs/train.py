@@ -18,6 +18,7 @@ from mpo_jax.jobs.config import Config, Experiment
 from mpo_jax.jobs.datasets import DatasetCache, prepare
 from mpo_jax.jobs.learners import FitResult, Learner, make_learners
 from mpo_jax.jobs.report import write_report
+from mpo_jax.jobs.unknown import with_unknown
 from mpo_jax.jobs.workdir import check_workdir, claim_workdir, default_workdir, stored_dataset
 from mpo_jax.progress import Progress, as_progress
 from mpo_jax.runs.folder import FORMAT, Run
@@ -75,7 +76,10 @@ def train(
             if not run.result_file(k).exists():
                 fit = learner.fit(folds[k], folder, progress)
                 result, votes, gain = _validate(fit, dataset, folds[k])
-                _model(learner, fit, k, gain).save(folder)
+                model = _model(learner, fit, k, gain)
+                if model.view.projection == "points":
+                    model = with_unknown(model, dataset, folds[k])
+                model.save(folder)
                 if k != FINAL:
                     predictions = _test(fit, dataset, folds[k])
                     predictions.save(folder, about.categories, [s.name for s in about.sets])

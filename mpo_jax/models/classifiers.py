@@ -86,7 +86,11 @@ class NetworkClassifier(Classifier):
             raise InputError(f"{source or 'panorama'}: {error}") from error
 
     def predict(self, pano: Panorama, source: str = "") -> Answer:
-        logits, features = _forward(self.network, self._on_device, self.image(pano, source)[None])
+        return self.answer(self.image(pano, source))
+
+    def answer(self, image: np.ndarray) -> Answer:
+        """`predict` for the network's own input."""
+        logits, features = _forward(self.network, self._on_device, np.float32(image[None]))
         return calibrate(np.asarray(logits)[0], self.temperature), np.array(features)[0]
 
     def predict_example(self, example: Mapping[str, Any]) -> Answer:
