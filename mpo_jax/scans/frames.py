@@ -60,7 +60,7 @@ class SensorFrame:
             self._chosen[source] = self._frame or choose_frame(self._tree, source, self._ignored)
         target = self._chosen[source]
         if target == source or not source:
-            return dataclasses.replace(scan, frame=target or None)
+            return scan if source else dataclasses.replace(scan, frame=target or None)
         if target == _housing(source) and target not in self._tree.linked(source):
             return transformed(scan, _TO_OUSTER_SENSOR, target)
         return transformed(scan, self._tree.lookup(target, source, stamp), target)
@@ -70,6 +70,8 @@ class SensorFrame:
 
         It is the vehicle's pose if TF does not link the sensor to it, and None if nothing moves.
         """
+        if not self._tree:
+            return None
         self.track = self.track or _track(self._tree, frame or "")
         for stamp in stamps:
             with contextlib.suppress(NoTransform):

@@ -48,13 +48,11 @@ def _pose_file_in(folder: Path, _version: int) -> Path | None:
 
 def read_trajectory(file: Path, calibration: Path | None = None) -> Trajectory:
     """The poses in a file. KITTI's are the camera's, if its `calibration` has the line `Tr`."""
-    names, rows = _table(file)
+    rows = _table(file)
     if rows.shape[1] == 8:
-        order = [names.index(name) for name in _TUM] if set(_TUM) <= set(names) else range(1, 8)
-        (time,) = set(range(8)) - set(order)
-        poses = np.array([pose_matrix(row) for row in rows[:, order].tolist()])
-        sound = np.abs(np.linalg.norm(rows[:, order[3:]], axis=1) - 1) < 0.02
-        times = rows[:, time]
+        poses = np.array([pose_matrix(row) for row in rows[:, 1:].tolist()])
+        sound = np.abs(np.linalg.norm(rows[:, 4:], axis=1) - 1) < 0.02
+        times = rows[:, 0]
     else:
         poses, times = _matrices(rows), None
         rotations = poses[:, :3, :3]
@@ -78,37 +76,49 @@ def _matrices(rows: np.ndarray) -> np.ndarray:
     return poses
 
 
-def _table(file: Path) -> tuple[list[str], np.ndarray]:
-    """The names of the columns, if a header gives them, and the rows of numbers."""
+def _table(file: Path) -> np.ndarray:
+    """The rows of numbers. Columns that a header names are put in TUM's order."""
     if file.stat().st_size > _MAX_BYTES:
         raise InputError(f"{file} is past the limit of {_MAX_BYTES:,} bytes for a pose file")
-    names: list[str] = []
+    order: list[int] = []
     rows: list[np.ndarray] = []
     with file.open(encoding="utf-8-sig", errors="replace") as lines:
         for number, line in enumerate(lines, 1):
             cells = _cells(line[:MAX_LINE])
-            try:
-                row = np.array([cell.replace(",", ".") for cell in cells], float)
-            except ValueError:
-                row = np.empty(0)
-            widths = (len(rows[0]),) if rows else (8, 12, 16)
-            if len(row) in widths:
+            is_comment = re.match(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))", line)  # Not #DIV/0!
+            if not rows and (named := _tum_order(cells)):
+                order = named
+            elif cells and not is_comment and (rows or sum(map(_has_digit, cells)) > 6):
+                try:
+                    kept = [cells[i] for i in order] or cells
+                    row = np.array([cell.replace(",", ".") for cell in kept], float)
+                except (ValueError, IndexError):
+                    row = np.empty(0)
+                if len(row) not in ((len(rows[0]),) if rows else (8, 12, 16)):
+                    raise InputError(f"{file}: line {number} is no pose; a line holds {_FORMS}")
                 rows.append(row)
-            elif cells and (len(row) > 1 or (rows and not line.lstrip().startswith("#"))):
-                raise InputError(f"{file}: line {number} is no pose; a line holds {_FORMS}")
-            elif not rows and len(header := _cells(line.lstrip("#% "))) == 8:
-                names = [re.sub(r"^(t|p|pos)(?=[xyz]$)", "", _letters(name)) for name in header]
     if not rows:
         raise InputError(f"{file} holds no poses; it is UTF-8 text, and a line holds {_FORMS}")
-    return names, np.array(rows)
+    return np.array(rows)
 
 
 def _cells(line: str) -> list[str]:
     """A comma parts cells, unless something else does: then it is a decimal mark."""
-    line = line.replace("\N{MINUS SIGN}", "-")
-    cells = re.findall(r"[^\s;|\"\x1a]+", re.sub(r"(?<!\d),|,(?![\d])", " ", line))
-    return cells if len(cells) in (8, 12, 16) else re.findall(r"[^\s;|\"\x1a,]+", line)
+    line = re.sub(r"\[[a-z]*\]|^\s*[#%]", "", line.replace("\N{MINUS SIGN}", "-"))
+    cells = [cell for part in re.split(r'[\s;|"\x1a]', line) if (cell := part.strip(","))]
+    return cells if len(cells) >= 8 else [part for c in cells for part in c.split(",") if part]
 
 
-def _letters(name: str) -> str:
-    return re.sub(r"[^a-z]", "", name.lower())
+def _tum_order(header: list[str]) -> list[int]:
+    """Where a header has the time, x, y, z, qx, qy, qz and qw; nothing if it is no header."""
+    letters = (re.sub(r"[^a-z]", "", name.lower()) for name in header)
+    names = [re.sub(r"^(t|p|pos)(?=[xyz]$)", "", name) for name in letters]
+    if not set(_TUM) < set(names):
+        return []
+    others = [i for i, name in enumerate(names) if name not in _TUM]
+    time = next((i for i in others if re.search("time|stamp|^t$", names[i])), others[0])
+    return [time, *map(names.index, _TUM)]
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))

@@ -8,6 +8,7 @@ import dataclasses
 import math
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from mpo_jax.errors import InputError
 from mpo_jax.scans.scan import Scan
@@ -114,8 +115,8 @@ class Summary:
         return max(low, self.first_stamp), min(high, self.last_stamp + 1)
 
 
-def timed(scan: Scan, stamp: int, first: int) -> Scan:
-    """The scan with its time, in a recording that begins at `first`."""
+def timed(scan: Scan, stamp: int, first: int, **place: Any) -> Scan:
+    """The scan with its time in a recording that begins at `first`, and any fields of its place."""
     return dataclasses.replace(
-        scan, time=stamp / NANOSECONDS, elapsed=(stamp - first) / NANOSECONDS
+        scan, time=stamp / NANOSECONDS, elapsed=(stamp - first) / NANOSECONDS, **place
     )

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import dataclasses
 import functools
 import itertools
 import logging
@@ -130,15 +129,17 @@ class _Sensor:
                     raise
                 return None
             self._placed += 1
-        scan, position = timed(scan, stamp, self._first), None
+        position = None
         # A sensor may stamp its clouds with the time since it was switched on.
         pose = self._frame.pose(scan.frame, header_stamp or stamp, stamp) if self._placed else None
         if pose is not None:
-            self._poses[scan.time], position = pose, tuple(pose[:3, 3].tolist())
+            self._poses[stamp / NANOSECONDS], position = pose, tuple(pose[:3, 3].tolist())
             if len(self._poses) > 1024:
                 self._poses.popitem(last=False)
         latitude, longitude = self._motion.coordinates(stamp)
-        return dataclasses.replace(scan, position=position, latitude=latitude, longitude=longitude)
+        return timed(
+            scan, stamp, self._first, position=position, latitude=latitude, longitude=longitude
+        )
 
 
 def _whole_turns(parts: Iterable[_Sweep]) -> Iterator[_Sweep]:

@@ -67,15 +67,19 @@ def clouds(
     kind = kind_of(topic, bag.types[topic])
     if kind == "ouster":
         return _ouster_clouds(_ouster(path, bag, topic), messages, end)
-    decode: Callable[[Message], tuple[Scan, int]] = _cloud if kind == "cloud" else _livox
+    decode: Callable[[Message], tuple[Scan, int]] = _livox
+    if kind == "cloud":
+        decode = functools.partial(_cloud, [None])
     if kind == "velodyne":
         packets = itertools.chain.from_iterable(_velodyne(m)[0] for m in bag.messages([topic]))
         decode = functools.partial(_velodyne_cloud, velodyne.Velodyne(path, packets))
     return ((message.stamp, functools.partial(decode, message)) for message in messages)
 
 
-def _cloud(message: Message) -> tuple[Scan, int]:
-    cloud = deserialize(message, "sensor_msgs/msg/PointCloud2")
+def _cloud(latest: list[object], message: Message) -> tuple[Scan, int]:
+    # A message is kept until the next is loaded. Else glibc hands its pages back to the system
+    # and asks for them again, which can take longer than all the rest.
+    latest[0] = cloud = deserialize(message, "sensor_msgs/msg/PointCloud2")
     return scan_from_cloud(cloud), header_stamp(cloud.header)
 
 

@@ -108,6 +108,9 @@ class TransformTree:
     def __init__(self) -> None:
         self._links: dict[str, _Link] = {}
 
+    def __len__(self) -> int:
+        return len(self._links)
+
     def add(self, parent: str, child: str, pose: Pose, stamp: int | None = None) -> None:
         """Sets the pose of `child` in `parent` at a time in nanoseconds, or for all times."""
         link = self._links.get(child)

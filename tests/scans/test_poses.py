@@ -79,6 +79,10 @@ def test_a_part_of_a_kitti_sequence_with_the_cameras_poses(drive, tmp_path):
         lambda rows: "\n\n".join(";".join(row).replace(".", ",") + ";" for row in rows),
         lambda rows: "\n".join(", ".join(f'"{cell}"' for cell in row) for row in rows),
         lambda rows: (
+            "id,x,y,z,qx,qy,qz,qw,Time [s],note\n"
+            + "\n".join(",".join(["7", *row[1:], row[0], "ok"]) for row in rows)
+        ),
+        lambda rows: (
             "# time x y z qw qx qy qz\n"
             + "\n".join("\t".join([*row[:4], row[7], *row[4:7]]) for row in rows)
         ),
@@ -96,6 +100,7 @@ def test_poses_that_do_not_fit_are_refused_unless_not_needed(drive, write, asser
         ("1 0 0 0 0 0 0 1\n" * 3, "3 poses for 4 scans"),
         ("1 0 0 0 0 0 0 1\n2 0 0 0 0 0\n", "line 2 is no pose"),
         ("1 2 3 4 5 6 7 8 9 10 11 12\n" * 4, "pose 1 is not a position and a rotation"),
+        ("n/a 0 0 0 0 0 0 1\n" + "1 0 0 0 0 0 0 1\n" * 4, "line 1 is no pose"),
         ("none\n", "holds no poses"),
     ):
         write("poses.txt", text)
