@@ -63,7 +63,10 @@ def main() -> NoReturn:
     """The `mpo-jax` command."""
     set_up_process()
     status = run(sys.argv[1:])
-    gc.freeze()  # Or the last collection, on the way out, is a quarter of a short command.
+    # The last collection, on the way out, is a quarter of a short command. Velodyne's decoder
+    # needs it, or reports its own objects as leaked.
+    if "velodyne_decoder" not in sys.modules:
+        gc.freeze()
     sys.exit(status)
 
 

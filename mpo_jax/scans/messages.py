@@ -35,7 +35,7 @@ def scan_from_cloud(cloud: Any) -> Scan:
     limits.check_holds((cloud.height - 1) * row_step + packed_row, len(cloud.data))
     names = [field.name for field in cloud.fields]
     chosen = point_fields(names)
-    if {"reflectivity", "range"} <= set(names):  # An Ouster's, whose captures give that channel.
+    if is_ouster := {"reflectivity", "range"} <= set(names):  # Its captures give that channel.
         chosen[3:] = sorted(chosen[3:], key=lambda i: names[i] != "reflectivity")
     columns = []
     for field in (cloud.fields[i] for i in chosen):
@@ -48,7 +48,11 @@ def scan_from_cloud(cloud: Any) -> Scan:
             )
         strides = (row_step, cloud.point_step)
         columns.append(np.ndarray(shape, dtype, cloud.data, field.offset, strides))
-    return dataclasses.replace(scan_from_columns(columns, ""), frame=frame)
+    scan = scan_from_columns(columns, "")
+    # Calibrated reflectivity fills a byte, whatever the field's type. The earlier kind has 16 bits.
+    is_byte = is_ouster and 0 < columns[3].max() <= 255
+    scale = (0.0, 255.0) if is_byte else scan.intensity_limits
+    return dataclasses.replace(scan, frame=frame, intensity_limits=scale)
 
 
 def deserialize(message: Message, kind: str) -> Any:

@@ -54,17 +54,13 @@ def read_posed(read: Reader, path: Path, options: ReadOptions) -> Iterator[Scan]
     if in_world and np.abs(pose[:3, 3]).max() > _MAX_COORDINATE:
         raise InputError("its map coordinates are too large to keep; save it with a nearer origin")
     for scan in read(path, _as_stored(options)):
-        placed = _seen_from(pose, scan) if in_world else scan
+        placed = transformed(scan, np.linalg.inv(pose)) if in_world else scan
         yield dataclasses.replace(placed, position=tuple(pose[:3, 3].tolist()))
 
 
 def _as_stored(options: ReadOptions) -> ReadOptions:
     """The pose file goes before a PCD file's own VIEWPOINT."""
     return dataclasses.replace(options, scans_in="sensor")
-
-
-def _seen_from(pose: np.ndarray, scan: Scan) -> Scan:
-    return transformed(scan, np.linalg.inv(pose))
 
 
 @functools.lru_cache(8)
@@ -87,7 +83,8 @@ def _folder_poses(
     for name in sorted(offsets, key=offsets.__getitem__)[-_TRIED:]:
         with contextlib.suppress(Exception):  # A damaged file is named when its turn comes.
             scan = next(read(folder / name, _as_stored(options)))
-            answers.add(is_registered(scan.xyz, _seen_from(poses[name], scan).xyz, offsets[name]))
+            moved = (scan.xyz - poses[name][:3, 3]) @ poses[name][:3, :3]
+            answers.add(is_registered(scan.xyz, moved, offsets[name]))
     answers.discard(None)
     return poses, answers.pop() if len(answers) == 1 else None
 

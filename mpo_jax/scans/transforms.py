@@ -14,6 +14,7 @@ from mpo_jax.scans.scan import Scan
 MAX_GAP = 5 * NANOSECONDS  # The longest time that is bridged between two poses.
 _KEPT = 3 * MAX_GAP
 _MAX_SAMPLES = 20_000
+_AT_THE_SENSOR = 0.05  # Metres: inside any housing.
 _SAME_TIME = NANOSECONDS // 50
 
 # A 4 x 4 matrix, or x, y, z and a quaternion's x, y, z, w. Few are ever needed as a matrix.
@@ -55,8 +56,18 @@ def transformed(scan: Scan, matrix: np.ndarray, frame: str | None = None) -> Sca
     coarse = origin.astype(np.float32)
     planes = scan.xyz.T - coarse[:, None]
     planes -= (origin - coarse).astype(np.float32)[:, None]
-    xyz = np.einsum("ij,jn->in", matrix[:3, :3].astype(np.float32), planes).T
-    return dataclasses.replace(scan, xyz=xyz, frame=frame)
+    planes = np.einsum("ij,jn->in", matrix[:3, :3].astype(np.float32), planes)
+    # Misses, stored as 0 0 0 and then moved with the rest, come back to lie at the sensor.
+    returns = np.abs(planes).max(axis=0) > _AT_THE_SENSOR
+    if returns.all():
+        return dataclasses.replace(scan, xyz=planes.T, frame=frame)
+    return dataclasses.replace(
+        scan,
+        xyz=planes.compress(returns, axis=1).T,
+        intensity=None if scan.intensity is None else scan.intensity[returns],
+        grid=scan.grid and dataclasses.replace(scan.grid, cells=scan.grid.cells[returns]),
+        frame=frame,
+    )
 
 
 def frame_name(name: str) -> str:

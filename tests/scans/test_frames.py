@@ -40,7 +40,8 @@ def drive(ros, points):
         for time in seconds:
             steps = ["velodyne", "base_link", "odom", "map"].index(frame)
             poses = [MOUNT, vehicle(time), in_map][:steps]
-            messages.append(ros.cloud(time, moved(points, *poses), frame))
+            with_a_miss = np.vstack([points, np.zeros(4)])
+            messages.append(ros.cloud(time, moved(with_a_miss, *poses), frame))
         return messages
 
     drive.place = lambda time: moved(np.zeros((1, 4)), MOUNT, vehicle(time), in_map)[0, :3]
@@ -61,7 +62,7 @@ def test_any_frame_gives_the_sensors_points_and_place(ros, drive, points, assert
 def test_without_a_sensor_frame_the_vehicles_will_do(ros, drive, points, assert_holds):
     scan = read_scan(ros.write(drive("map", mounts=[("imu_link", [0, 0, 1], STILL)])))
     assert scan.frame == "base_link"
-    assert_holds(scan, moved(points, MOUNT), atol=2e-3)
+    assert_holds(scan, moved(np.vstack([points, np.zeros(4)]), MOUNT), atol=2e-3)
 
 
 def test_two_sensors_need_a_choice(ros, drive, points, assert_holds, assert_refused):

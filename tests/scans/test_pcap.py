@@ -235,14 +235,14 @@ def test_velodyne_packets_in_a_bag_give_the_captures_points(tmp_path, ros):
     np.testing.assert_allclose(sweep.xyz, expected.xyz, atol=1e-3)
 
 
-def test_the_decoder_is_let_go_with_the_reader(tmp_path):
-    path = capture(tmp_path / "a.pcap", hdl32e(2.5))
-    program = (  # What is still alive at exit, its bindings report as leaked.
-        "import ctypes, sys; from mpo_jax.scans.read import read_scans; "
-        "ctypes.pythonapi.Py_IncRef(ctypes.py_object(list(read_scans(sys.argv[1]))))"
+def test_a_command_that_reads_velodyne_packets_ends_without_leak_warnings(tmp_path):
+    path = capture(tmp_path / "a.pcap", hdl32e(1))
+    program = (
+        "from mpo_jax import read_scan; from mpo_jax.cli import main; "
+        "main.run = lambda words: print(len(read_scan(*words).xyz)); main.main()"
     )
-    done = subprocess.run([sys.executable, "-c", program, path], capture_output=True, check=True)
-    assert done.stderr == b""
+    done = subprocess.run([sys.executable, "-c", program, path], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == (f"{150 * 384}\n", "")
 
 
 def legacy_packets(rows, metres, reflectivity, host=1):
@@ -320,4 +320,4 @@ def test_an_ousters_capture_packet_bag_and_cloud_bag_agree(tmp_path, write, ros,
         scan = read_scan(ros.write(messages))
         np.testing.assert_allclose(scan.xyz, expected.xyz, atol=1e-4)
         np.testing.assert_array_equal(scan.intensity, expected.intensity)
-        assert scan.frame == "os_sensor"
+        assert (scan.frame, scan.intensity_limits) == ("os_sensor", expected.intensity_limits)

@@ -57,7 +57,7 @@ class Chunk(NamedTuple):
     first: int
     last: int
     position: int
-    index: bytes | None = None  # Which channels it holds, as the file's index stores that.
+    channels: bytes | None = None  # Which channels it holds, as the file's index stores that.
     end: int | None = None  # Where it ends, if its records lie bare in the file.
 
 

@@ -106,10 +106,10 @@ class McapBag(ChunkedBag):
     def _entries(
         self, chunk: Chunk, channels: set[int]
     ) -> Iterator[tuple[int, int, Callable[[], Bytes]]]:
-        if chunk.index is None:
+        if chunk.channels is None:
             yield from self._unindexed_entries(chunk, channels)
             return
-        lists = [pair for pair in struct.iter_unpack("<HQ", chunk.index) if pair[0] in channels]
+        lists = [pair for pair in struct.iter_unpack("<HQ", chunk.channels) if pair[0] in channels]
         if not lists:
             return
         read, _, start = self._content(chunk.position)

@@ -59,7 +59,7 @@ class Ros1Bag(ChunkedBag):
                 times = record.time(b"start_time"), record.time(b"end_time")
                 index = self._read(record.start, record.end - record.start)
                 self._chunks.append(Chunk(*times, record.number(b"chunk_pos"), index))
-        pairs = np.frombuffer(b"".join(chunk.index or b"" for chunk in self._chunks), "<u4")
+        pairs = np.frombuffer(b"".join(chunk.channels or b"" for chunk in self._chunks), "<u4")
         keys, inverse = np.unique(pairs[::2], return_inverse=True)
         counts = np.bincount(inverse, pairs[1::2]).astype(int)
         self._counts = dict(zip(keys.tolist(), counts.tolist(), strict=True))
@@ -106,10 +106,10 @@ class Ros1Bag(ChunkedBag):
     def _entries(
         self, chunk: Chunk, channels: set[int]
     ) -> Iterator[tuple[int, int, Callable[[], Bytes]]]:
-        if chunk.index is None:
+        if chunk.channels is None:
             yield from self._unindexed_entries(chunk, channels)
             return
-        held = [key for key, _ in struct.iter_unpack("<II", chunk.index)]
+        held = [key for key, _ in struct.iter_unpack("<II", chunk.channels)]
         if channels.isdisjoint(held):
             return
         record = _record(self._read, chunk.position)
