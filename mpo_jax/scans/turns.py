@@ -69,7 +69,8 @@ class TurnJoiner:
     def add(self, scan: Scan) -> list[Scan]:
         """Takes the next cloud, and returns the sweeps that are now complete, oldest first."""
         if not len(scan.xyz):
-            return [] if self.has_joined else [*self.flush(), scan]
+            is_part = self.has_joined or len(self._parts) > 1  # Such as open sky or water.
+            return [] if is_part else [*self.flush(), scan]
         centre, width = _arc(scan.xyz)
         if width > _MOST_OF_A_TURN:
             return [*self.flush(), scan]

@@ -157,6 +157,14 @@ def test_the_parts_of_a_turn_are_joined(ros, points, parts, direction):
     assert [sweep.elapsed for sweep in read_scans(path, stride=2)] == pytest.approx([0, 0.2])
 
 
+def test_a_part_without_returns_does_not_end_a_turn(points):
+    parts = [arc(points, 30 * i, 0 if i == 4 else 30)[:, :3] for i in range(12)]
+    joiner = TurnJoiner()
+    sweeps = [turn for i, xyz in enumerate(parts) for turn in joiner.add(Scan(xyz, time=i / 120))]
+    (sweep,) = sweeps + joiner.flush()
+    np.testing.assert_array_equal(sweep.xyz, np.concatenate(parts))
+
+
 @pytest.mark.parametrize("width", [15, 70, 120, 180, 270])
 def test_a_sensor_that_sees_a_sector_is_left_alone(points, width):
     rng, joiner = np.random.default_rng(0), TurnJoiner()

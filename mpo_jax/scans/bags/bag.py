@@ -15,6 +15,7 @@ from mpo_jax.scans.recording import EARLIEST, LATEST
 
 Bytes = bytes | memoryview
 Read = Callable[[int, int], Bytes]  # Takes an offset and a size.
+Entry = tuple[int, int, Callable[[], Bytes]]  # A message's time, channel and loader.
 _CODECS = {b"\x28\xb5\x2f\xfd": "zstandard", b"\x04\x22\x4d\x18": "lz4.frame", b"BZh": "bz2"}
 
 
@@ -86,10 +87,12 @@ class ChunkedBag(Bag):
         """Finds the chunks, the channels and their counts."""
 
     @abc.abstractmethod
-    def _entries(
-        self, chunk: Chunk, channels: set[int]
-    ) -> Iterable[tuple[int, int, Callable[[], Bytes]]]:
-        """The time, the channel and the loader of each of a chunk's messages on these channels."""
+    def _indexed_entries(self, chunk: Chunk, channels: set[int]) -> Iterable[Entry]:
+        """A chunk's messages on these channels, from the lists that follow it."""
+
+    @abc.abstractmethod
+    def _unindexed_entries(self, chunk: Chunk, channels: set[int]) -> Iterable[Entry]:
+        """The same, from the chunk's own records."""
 
     def counts(self) -> dict[str, int]:
         counts = dict.fromkeys(self.types, 0)
@@ -108,7 +111,8 @@ class ChunkedBag(Bag):
                 continue
             while waiting and waiting[0][0] <= chunk.first:
                 yield heapq.heappop(waiting)[-1]
-            for i, (stamp, key, load) in enumerate(self._entries(chunk, channels)):
+            entries = self._indexed_entries if chunk.channels else self._unindexed_entries
+            for i, (stamp, key, load) in enumerate(entries(chunk, channels)):
                 if start <= stamp < end:
                     topic, _, encoding = self._channels[key]
                     message = Message(stamp, topic, encoding, load)

@@ -7,11 +7,11 @@ fetch one message without parsing its whole chunk.
 import functools
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from mpo_jax.errors import InputError
-from mpo_jax.scans.bags.bag import Bytes, Chunk, ChunkedBag, Read, lazy_reader, unpack
+from mpo_jax.scans.bags.bag import Bytes, Chunk, ChunkedBag, Entry, Read, lazy_reader, unpack
 
 _MAGIC = b"\x89MCAP0\r\n"
 _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _CHUNK_INDEX, _STATISTICS = 3, 4, 5, 6, 8, 11
@@ -103,13 +103,10 @@ class McapBag(ChunkedBag):
 
         return lazy_reader(load), size, None if codec else start
 
-    def _entries(
-        self, chunk: Chunk, channels: set[int]
-    ) -> Iterator[tuple[int, int, Callable[[], Bytes]]]:
-        if chunk.channels is None:
-            yield from self._unindexed_entries(chunk, channels)
-            return
-        lists = [pair for pair in struct.iter_unpack("<HQ", chunk.channels) if pair[0] in channels]
+    def _indexed_entries(self, chunk: Chunk, channels: set[int]) -> Iterator[Entry]:
+        lists = [
+            pair for pair in struct.iter_unpack("<HQ", chunk.channels or b"") if pair[0] in channels
+        ]
         if not lists:
             return
         read, _, start = self._content(chunk.position)
@@ -126,9 +123,7 @@ class McapBag(ChunkedBag):
             for stamp, offset in struct.iter_unpack("<QQ", self._read(position + 15, size)):
                 yield stamp, key, functools.partial(load, offset, key)
 
-    def _unindexed_entries(
-        self, chunk: Chunk, channels: set[int]
-    ) -> Iterator[tuple[int, int, Callable[[], Bytes]]]:
+    def _unindexed_entries(self, chunk: Chunk, channels: set[int]) -> Iterator[Entry]:
         read: Read = self._read
         first, last = chunk.position, chunk.end
         if last is None:

@@ -6,13 +6,13 @@ without a limit and cannot open a bag whose recorder was cut off.
 
 import functools
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from mpo_jax.errors import InputError
-from mpo_jax.scans.bags.bag import Bytes, Chunk, ChunkedBag, Read, lazy_reader, unpack
+from mpo_jax.scans.bags.bag import Bytes, Chunk, ChunkedBag, Entry, Read, lazy_reader, unpack
 from mpo_jax.scans.recording import NANOSECONDS
 
 _MAGIC = b"#ROSBAG V2.0\n"
@@ -103,13 +103,8 @@ class Ros1Bag(ChunkedBag):
             return lambda offset, size: self._read(chunk.start + offset, size)
         return lazy_reader(lambda: unpack(self._read(chunk.start, chunk.end - chunk.start)))
 
-    def _entries(
-        self, chunk: Chunk, channels: set[int]
-    ) -> Iterator[tuple[int, int, Callable[[], Bytes]]]:
-        if chunk.channels is None:
-            yield from self._unindexed_entries(chunk, channels)
-            return
-        held = [key for key, _ in struct.iter_unpack("<II", chunk.channels)]
+    def _indexed_entries(self, chunk: Chunk, channels: set[int]) -> Iterator[Entry]:
+        held = [key for key, _ in struct.iter_unpack("<II", chunk.channels or b"")]
         if channels.isdisjoint(held):
             return
         record = _record(self._read, chunk.position)
@@ -122,9 +117,7 @@ class Ros1Bag(ChunkedBag):
                     stamp = seconds * NANOSECONDS + nanoseconds
                     yield stamp, key, functools.partial(_message, read, offset)
 
-    def _unindexed_entries(
-        self, chunk: Chunk, channels: set[int]
-    ) -> Iterator[tuple[int, int, Callable[[], Bytes]]]:
+    def _unindexed_entries(self, chunk: Chunk, channels: set[int]) -> Iterator[Entry]:
         read: Read = self._read
         start, end = chunk.position, chunk.end
         if end is None:
