@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,12 +50,19 @@ def experiment(flags: argparse.Namespace) -> "Experiment":
 
 def add_sensor(parser: argparse.ArgumentParser) -> None:
     """The flags that describe the sensor, how it is mounted, and how to read its files."""
-    add = parser.add_argument_group("the sensor").add_argument
-    add("--sensor", default="auto", help="a profile or a beam table; by default, worked out")
+    group = parser.add_argument_group("the sensor")
+    group.add_argument(
+        "--sensor", default="auto", help="a profile or a beam table; by default, worked out"
+    )
+    add_mount(group.add_argument)
+    add_reading(parser)
+
+
+def add_mount(add: Callable[..., object]) -> None:
+    """Adds the flags that `mount` reads, through a parser's or a group's `add_argument`."""
     add("--mount", metavar="ROLL,PITCH,YAW", help="its orientation in degrees")
     add("--height", type=float, metavar="METRES", help="its height above the ground")
     add("--body", metavar="XMIN,XMAX,YMIN,YMAX,ZMIN,ZMAX", help="the vehicle's box, to mask")
-    add_reading(parser)
 
 
 def mount(flags: argparse.Namespace, default: "Mount | None" = None) -> "Mount":

@@ -61,13 +61,11 @@ class Mount:
 
     def on_body(self, xyz: np.ndarray) -> np.ndarray:
         """(N,) bool: which points, given along the sensor's axes, are the vehicle's own."""
-        inside = np.full(len(xyz), self.body is not None)
-        if self.body is not None:
-            for values, low, high in zip(
-                self.level(xyz).T, self.body[::2], self.body[1::2], strict=True
-            ):
-                inside &= (values >= low) & (values <= high)
-        return inside
+        if self.body is None:
+            return np.zeros(len(xyz), bool)
+        limits = zip(self.level(xyz).T, self.body[::2], self.body[1::2], strict=True)
+        x, y, z = ((values >= low) & (values <= high) for values, low, high in limits)
+        return x & y & z
 
 
 def make_mount(

@@ -54,5 +54,6 @@ class Panorama:
     def both_views(self) -> np.ndarray:
         """(2 H, W, 3) float32: `depth`, `mask` and `observed`, and below them `overhead`."""
         assert self.overhead is not None and self.observed is not None
-        side = np.stack([self.depth, self.mask, self.observed], axis=-1, dtype=np.float32)
-        return np.concatenate([side, self.overhead.astype(np.float32) / OVERHEAD_SCALE])
+        xp = self.depth.__array_namespace__()  # JAX's, while a model is exported.
+        side = xp.stack([self.depth, self.mask, self.observed], axis=-1, dtype=np.float32)
+        return xp.concatenate([side, self.overhead.astype(np.float32) / OVERHEAD_SCALE])
