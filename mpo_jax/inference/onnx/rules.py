@@ -12,7 +12,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from onnx import helper
 
 from mpo_jax.errors import InputError
 from mpo_jax.inference.onnx.graph import Graph, Operand, Value, onnx_axes
@@ -22,13 +21,19 @@ def unsupported(what: str) -> InputError:
     return InputError(f"cannot export a network that uses {what}")
 
 
-def _elementwise(kinds: str, g: Graph, out: Any, *inputs: Operand, **_: Any) -> str:
-    """Applies these operators one after the other."""
-    # A scalar of each example must line up with the batch, not with the last axis.
-    operands: list[Any] = [
-        g.reshape(x, [1] * out.ndim) if isinstance(x, Value) and len(x.shape) < out.ndim else x
+def _aligned(g: Graph, out: Any, inputs: Sequence[Operand]) -> list[Any]:
+    """A scalar of each example must line up with the batch, not with the last axis."""
+    return [
+        g.reshape(x, [1] * out.ndim)
+        if g.is_batch and isinstance(x, Value) and len(x.shape) < out.ndim
+        else x
         for x in inputs
     ]
+
+
+def _elementwise(kinds: str, g: Graph, out: Any, *inputs: Operand, **_: Any) -> str:
+    """Applies these operators one after the other."""
+    operands = _aligned(g, out, inputs)
     for kind in kinds.split():
         operands = [g.op(kind, *operands)]
     return str(operands[0])
@@ -43,7 +48,7 @@ def _select(g: Graph, out: Any, which: Operand, *cases: Operand) -> str:
 def _reduce(kind: str, g: Graph, out: Any, x: Value, *, axes: Sequence[int], **_: Any) -> str:
     if not axes:
         return x.name
-    if kind == "ReduceSum":  # In opset 17, it alone takes its axes as an input.
+    if kind == "ReduceSum" or g.opset > 17:  # In 17, the others take their axes as an attribute.
         return g.op(kind, x, onnx_axes(axes), keepdims=0)
     return g.op(kind, x, axes=onnx_axes(axes), keepdims=0)
 
@@ -51,7 +56,7 @@ def _reduce(kind: str, g: Graph, out: Any, x: Value, *, axes: Sequence[int], **_
 def _cast(g: Graph, out: Any, x: Value | str, **_: Any) -> str:
     if out.dtype == "bfloat16":
         raise unsupported("bfloat16 in prediction")
-    return g.op("Cast", x, to=helper.np_dtype_to_tensor_dtype(out.dtype))
+    return g.cast(x, out.dtype)
 
 
 def _broadcast(
@@ -70,8 +75,19 @@ def _reshape(g: Graph, out: Any, x: Value, *, dimensions: Any, **_: Any) -> str:
 def _slice(
     g: Graph, out: Any, x: Value, *, start_indices: Any, limit_indices: Any, strides: Any, **_: Any
 ) -> str:
-    axes = onnx_axes(range(out.ndim))
-    return g.op("Slice", x, start_indices, limit_indices, axes, strides or [1] * out.ndim)
+    steps = zip(
+        start_indices,
+        limit_indices,
+        onnx_axes(range(out.ndim)),
+        strides or [1] * out.ndim,
+        strict=True,
+    )
+    cut = [
+        step
+        for step, before, after in zip(steps, x.shape, out.shape, strict=True)
+        if before != after
+    ]
+    return g.op("Slice", x, *zip(*cut, strict=True)) if cut else x.name
 
 
 def _dynamic_slice(g: Graph, out: Any, x: Value, *starts: Any, **_: Any) -> str:
@@ -118,6 +134,22 @@ def _gather(g: Graph, out: Any, x: Value, indices: Operand, **params: Any) -> st
         if picked.min() >= 0:
             return g.op("Gather", g.reshape(x, [places.size]), picked, axis=1)
     raise unsupported("an index that depends on its input, or lies out of bounds")
+
+
+def _scatter_min(
+    g: Graph, out: Any, x: Operand, places: Operand, values: Operand, **params: Any
+) -> str:
+    in_bounds = params["mode"] == jax.lax.GatherScatterMode.PROMISE_IN_BOUNDS
+    if (
+        g.opset < 18
+        or not in_bounds
+        or (out.ndim, len(values.shape), places.shape[1:]) != (1, 1, (1,))
+    ):
+        raise unsupported("an index that depends on its input")
+    indices = g.op("Squeeze", g.batched(places), [2])
+    return g.op(
+        "ScatterElements", g.batched(x), indices, g.batched(values), axis=1, reduction="min"
+    )
 
 
 def _dot(g: Graph, out: Any, x: Operand, y: Operand, *, dimension_numbers: Any, **_: Any) -> str:
@@ -223,8 +255,10 @@ RULES: dict[str, Callable[..., Any]] = {
     "reduce_sum": partial(_reduce, "ReduceSum"),
     "reduce_window_max": partial(_pool, "MaxPool"),
     "reduce_window_sum": partial(_pool, "AveragePool"),
+    "rem": lambda g, out, *inputs: g.op("Mod", *_aligned(g, out, inputs), fmod=1),
     "reshape": _reshape,
     "rev": _reverse,
+    "scatter-min": _scatter_min,
     "select_n": _select,
     "slice": _slice,
     "split": _split,

@@ -13,33 +13,40 @@ from mpo_jax.inference.onnx.graph import Graph, Operand, Value
 from mpo_jax.inference.onnx.rules import RULES, unsupported
 from mpo_jax.models import tracing
 
-OPSET, IR_VERSION = 17, 8  # The latest that TensorRT 8.5 and 8.6 read.
+IR_VERSION = 8  # That of opsets 17 and 18.
 
 _CALLS = (*tracing.CALLS, "custom_jvp_call", "custom_vjp_call")
 
 
 def to_onnx(
-    function: Callable[[jax.Array], dict[str, jax.Array]], name: str, shape: tuple[int, ...]
+    function: Callable[[jax.Array], dict[str, jax.Array]], name: str, shape: tuple[int | str, ...]
 ) -> ModelProto:
-    """The model of a function from one float32 array of this name and shape to named arrays."""
-    example = jax.ShapeDtypeStruct(shape, np.float32)
+    """The model of a function from one float32 array of this name and shape to named arrays.
+
+    The model takes a batch of such arrays. If the shape names a size, as ("N", 3) does, it takes a
+    single one instead, in which that size is free.
+    """
+    is_batch = not any(isinstance(size, str) for size in shape)
+    sizes = jax.export.symbolic_shape(",".join(map(str, shape)))
+    example = jax.ShapeDtypeStruct(sizes, np.float32)
     # Programs may read the outputs by position, and JAX would sort a plain dict.
     jaxpr, outputs = jax.make_jaxpr(lambda x: OrderedDict(function(x)), return_shape=True)(example)
-    graph = Graph(name)
-    results = _translate(graph, jaxpr, [Value(name, shape, np.dtype(np.float32))])
-    for key, result in zip(outputs, results, strict=True):
-        graph.op("Identity", graph.batched(result))
-        graph.nodes[-1].output[0] = key
+    graph = Graph(name, is_batch)
+    source = Value(name if is_batch else graph.op("Unsqueeze", name, [0]), sizes, example.dtype)
+    results = [
+        graph.op("Identity", x) if is_batch else graph.op("Squeeze", x, [0])
+        for x in map(graph.batched, _translate(graph, jaxpr, [source]))
+    ]
+    nodes, constants = graph.needed_for(dict(zip(outputs, results, strict=True)))
 
-    def declare(key: str, like: Any) -> Any:
-        kind = helper.np_dtype_to_tensor_dtype(like.dtype)
-        return helper.make_tensor_value_info(key, kind, ["batch", *like.shape])
+    def declare(key: str, dtype: np.dtype, shape: tuple[int | str, ...]) -> Any:
+        kind = helper.np_dtype_to_tensor_dtype(dtype)
+        return helper.make_tensor_value_info(key, kind, ["batch", *shape] if is_batch else shape)
 
-    declared = [declare(key, outputs[key]) for key in outputs]
-    proto = helper.make_graph(
-        graph.nodes, name, [declare(name, example)], declared, graph.constants
-    )
-    opsets = [helper.make_opsetid("", OPSET)]
+    declared = [declare(key, like.dtype, like.shape) for key, like in outputs.items()]
+    inputs = [declare(name, example.dtype, shape)]
+    proto = helper.make_graph(nodes, name, inputs, declared, constants)
+    opsets = [helper.make_opsetid("", graph.opset)]
     return helper.make_model(proto, opset_imports=opsets, ir_version=IR_VERSION)
 
 
@@ -63,8 +70,10 @@ def _apply(graph: Graph, operation: Any, inputs: list[Operand]) -> Sequence[Oper
     if name in _CALLS:
         return _translate(graph, tracing.called(operation), inputs)
     if not any(isinstance(x, Value) for x in inputs):
+        if name == "broadcast_in_dim" and any(map(jax.export.is_symbolic_dim, avals[0].shape)):
+            return inputs  # ONNX broadcasts it where it is used.
         return [np.asarray(x) for x in jax.tree.leaves(tracing.compute(operation, *inputs))]
-    if not any(aval.size for aval in avals):
+    if all(0 in aval.shape for aval in avals):
         return [np.zeros(aval.shape, aval.dtype) for aval in avals]
     if name not in RULES:
         raise unsupported(f"JAX's {name}")
