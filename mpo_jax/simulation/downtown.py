@@ -36,8 +36,19 @@ class _Quarter(NamedTuple):
 
 
 def _quarter(plot: Plot, style: float) -> tuple[Road, _Quarter]:
-    u = plot.rng.uniform
-    match quantile(("shopping", "european", "american", "arterial"), (2.3, 3, 2.1, 2.6), style):
+    u, odds = plot.rng.uniform, (2, 1.3, 2.6, 2.1, 2.6)
+    match quantile(("shopping", "side street", "european", "american", "arterial"), odds, style):
+        case "side street":
+            shoulder = plot.pick((0.4, 2.1), (1, 3))
+            road = Road(lanes=0, lane=u(2, 4), shoulder=shoulder, pavement=u(1.5, 4.5))
+            return road, _Quarter(
+                storeys=u(3.5, 7),
+                shops=u(0.3, 0.9),
+                bustle=u(0.15, 0.6),
+                busy=u(0, 0.2),
+                trees=0.6,
+                uses=(9, 1, 0.3, 0),
+            )
         case "shopping":
             road = Road(lanes=0, lane=u(1.6, 3.5), pavement=u(1.2, 4))
             return road, _Quarter(
@@ -90,7 +101,7 @@ def _quarter(plot: Plot, style: float) -> tuple[Road, _Quarter]:
 
 
 def city_junction(rng: np.random.Generator, style: float, length: int) -> Site:
-    """Shopping lanes, European streets, American avenues or arterial roads, where they meet."""
+    """Lanes, side streets, European streets, avenues or arterial roads, where they meet."""
     plot = Plot(rng, bends=rng.uniform(0, 0.08), grade=0.04 * rng.random() ** 2, length=length)
     main, quarter = _quarter(plot, style)
     minor = main._replace(lanes=main.lanes // 2, median=0, pavement=0.7 * main.pavement)

@@ -89,7 +89,7 @@ def _roadside(
         plot.roughen(s, (edge, back + side * 3), u(0.03, 0.25))
         if rise < -2 or plot.chance(railed):
             streets.guard_rail(plot, s, edge + side * 0.3)
-        _tufts(plot, s, (edge + side, back + side * 4), density=u(0, 0.25), height=u(0.2, 0.9))
+        tufts(plot, s, (edge + side, back + side * 4), density=u(0, 0.25), height=u(0.2, 0.9))
         odds = (6, 0, 0, 0, 0.5) if open_only else (2.5, 6, 2, 1, 0.5)
         match plot.pick(("fields", "shrubs", "woods", "noise barrier", "farm"), odds):
             case "fields":
@@ -97,12 +97,12 @@ def _roadside(
                 if plot.chance(0.3):
                     buildings.fence(plot, s, back, height=u(1, 2))
             case "shrubs":
-                _hedgerow(plot, s, (back, back + side * u(2, 12)), kind)
+                hedgerow(plot, s, (back, back + side * u(2, 12)), kind)
             case "woods":
                 _wood_edge(plot, s, back + side * 3, kind)
             case "noise barrier":
                 streets.wall(plot, s, back, height=u(2, 6))
-                _hedgerow(plot, s, (back + side * 2, back + side * 6), kind)
+                hedgerow(plot, s, (back + side * 2, back + side * 6), kind)
             case _:
                 buildings.sheds(plot, s, back + side * u(15, 45))
 
@@ -128,7 +128,7 @@ def field(rng: np.random.Generator, style: float, length: int) -> Site:
         across = edge, edge + side * u(3, 12), side * 100
         plot.lift(plot.whole, across, (0, bank, bank + 100 * side * slope + rng.normal(0, 2)))
         plot.roughen(plot.whole, (edge, side * 40), 0.8 * rng.random() ** 3)
-        _tufts(plot, plot.whole, (edge, edge + side * 12), 0.3 * rng.random() ** 2, u(0.15, 0.9))
+        tufts(plot, plot.whole, (edge, edge + side * 12), 0.3 * rng.random() ** 2, u(0.15, 0.9))
         _lone_trees(plot, plot.whole, (edge + side * 4, side * 80), kind)
         if use in ("crops", "vines") and plot.chance(0.75):
             _crop_rows(plot, edge, vines=use == "vines")
@@ -146,7 +146,7 @@ def field(rng: np.random.Generator, style: float, length: int) -> Site:
         boundary = edge + side * (u(0, 12) if side == bounded_side else u(22, 70))
         match plot.pick(("nothing", "hedgerow", "wood", "farm"), (3.5, 2.5, 4.5, 0.5)):
             case "hedgerow":
-                _hedgerow(plot, plot.whole, (boundary, boundary + side * u(1, 6)), kind)
+                hedgerow(plot, plot.whole, (boundary, boundary + side * u(1, 6)), kind)
             case "wood":
                 _wood_edge(plot, plot.whole, boundary + side * 2, kind)
             case "farm":
@@ -156,7 +156,7 @@ def field(rng: np.random.Generator, style: float, length: int) -> Site:
     return plot.finish(streets.route(plot, 0, sway=0.3))
 
 
-def _tufts(plot: Plot, s: Span, d: Span, density: float, height: float) -> None:
+def tufts(plot: Plot, s: Span, d: Span, density: float, height: float) -> None:
     """Long grass and weeds."""
     at = plot.scatter(s, d, density)
     across, tall = plot.rng.uniform(0.5, 2.5, at.n), height * plot.rng.uniform(0.4, 1.2, at.n)
@@ -169,7 +169,7 @@ def _lone_trees(plot: Plot, s: Span, d: Span, kind: Flora) -> None:
     vegetation.bushes(plot, plot.scatter(s, d, 2 * sparse), size=2.2)
 
 
-def _hedgerow(plot: Plot, s: Span, d: Span, kind: Flora) -> None:
+def hedgerow(plot: Plot, s: Span, d: Span, kind: Flora) -> None:
     """A belt of tall shrubs with some trees in it."""
     size, width = plot.rng.uniform(1.8, 4.5), abs(d[1] - d[0])
     shift = np.sign(d[0]) * size / 3
@@ -181,7 +181,7 @@ def _hedgerow(plot: Plot, s: Span, d: Span, kind: Flora) -> None:
 def _wood_edge(plot: Plot, s: Span, edge: float, kind: Flora) -> None:
     """A wood as it is seen from outside."""
     side = np.sign(edge)
-    _hedgerow(plot, s, (edge, edge + side * 4), kind)
+    hedgerow(plot, s, (edge, edge + side * 4), kind)
     stand = plot.scatter(s, (edge + side * 2, edge + side * 28), plot.rng.uniform(0.015, 0.05))
     vegetation.trees(plot, stand, kind, boughs=0)
 
@@ -213,7 +213,7 @@ def woodland(rng: np.random.Generator, style: float, length: int) -> Site:
         near, far = (edge, edge + side * 12), (edge + side * 12, edge + side * 42)
         plot.lift(plot.whole, (side * way, edge, far[1]), (0, u(-0.5, 0.3), rng.normal(0, 2)))
         plot.roughen(plot.whole, (side * way, edge + side * 4), u(0.03, 0.3))
-        _tufts(plot, plot.whole, (side * way, edge + side * 5), u(0, 0.4), height=u(0.2, 1.1))
+        tufts(plot, plot.whole, (side * way, edge + side * 5), u(0, 0.4), height=u(0.2, 1.1))
         if use == "plantation":
             spacing = u(3, 5.5)
             grid = np.meshgrid(np.arange(20, length - 20, spacing), np.arange(0, 32, spacing))

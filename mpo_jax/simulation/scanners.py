@@ -8,7 +8,7 @@ from mpo_jax.geometry.sensors import Sensor
 from mpo_jax.simulation.plot import Span, quantile
 from mpo_jax.simulation.render import Receiver
 
-_AZIMUTHS = 320, 720  # The fewest and the most. Beams give way where rays are short.
+_AZIMUTHS = 320, 1100  # The fewest and the most. Beams give way where rays are short.
 
 
 class Family(NamedTuple):

@@ -17,6 +17,7 @@ from mpo_jax.simulation import (
     interiors,
     lots,
     open_land,
+    outskirts,
     parking,
     towns,
     tunnels,
@@ -34,6 +35,7 @@ _CAR_CLEARANCE = 1.2  # Between a sensor on a car and other cars.
 _FEWEST_RETURNS = 0.05  # As a share of the rays. Fewer, as on open water, show no place.
 _TRIES = 12  # At meeting these limits; the last is taken as it is.
 _ON_WHEELS = "roof", "lorry", "bumper"  # Carriers that face along the road.
+_MERGED = 0.88, 0.08, 0.04  # The odds of none, one or two more sweeps from close by in a scan.
 
 # The odds of each of the `CARRIERS`.
 _STREET = {"roof": 7.5, "lorry": 0.5, "bumper": 0.4, "robot": 1, "hand": 0.8, "tripod": 0.3}
@@ -57,15 +59,20 @@ KINDS = {
     "indoor_parking": (Kind(parking.indoor_parking, 7, _MIXED), Kind(lots.small_garage, 4, _MIXED)),
     "outdoor_parking": (Kind(parking.outdoor_parking, 6, _MIXED), Kind(lots.yard, 6, _MIXED)),
     "residential": (
-        Kind(towns.residential, 4.5, _STREET),
-        Kind(towns.suburban_junction, 5.5, _STREET),
+        Kind(towns.residential, 3.2, _STREET),
+        Kind(towns.suburban_junction, 4.5, _STREET),
+        Kind(outskirts.housing_estate, 2.3, _STREET),
     ),
     "urban": (
-        Kind(cities.urban, 2, _STREET),
-        Kind(downtown.city_junction, 7.3, _STREET),
+        Kind(cities.urban, 1.3, _STREET),
+        Kind(downtown.city_junction, 8, _STREET),
         Kind(downtown.canal_street, 0.7, _STREET),
     ),
-    "open_road": (Kind(open_land.motorway, 1, _HIGHWAY), Kind(open_land.country_road, 1, _HIGHWAY)),
+    "open_road": (
+        Kind(open_land.motorway, 1, _HIGHWAY),
+        Kind(open_land.country_road, 0.9, _HIGHWAY),
+        Kind(outskirts.main_road, 0.7, _HIGHWAY),
+    ),
     "field": (Kind(open_land.field, 1, _MIXED),),
     "tunnel": (Kind(tunnels.road_tunnel, 4, _HIGHWAY), Kind(tunnels.gallery, 6, _ON_FOOT)),
     "indoor": (
@@ -97,6 +104,7 @@ class Sample(NamedTuple):
 def random_scans(category: str, seed: int, count: int = 4, rays: int = 20_480) -> list[Sample]:
     """Builds one site and scans it at `count` places, each with another sensor of at most `rays`.
 
+    One scan in eight joins two or three sweeps.
     The result depends on the arguments alone.
     """
     check_choice("a simulated category", category, ALL_CATEGORIES)
@@ -135,13 +143,28 @@ def _sample(site: Site, kind: Kind, part: Span, rays: int, rng: np.random.Genera
     roll, pitch = np.radians(rng.normal(0, carrier.sway, 2))
     heading = rng.choice((0, np.pi)) if name in _ON_WHEELS else rng.uniform(0, 2 * np.pi)
     turn = attitude @ rotation(roll, pitch, heading)
+    # Real foliage lets beams further in than a cloud of even density does.
+    thinning = np.where(solids.material == Material.LEAVES, rng.uniform(0.35, 1.1), 1)
+    solids = solids._replace(density=(solids.density * thinning).astype(np.float32))
     scan = render(site.ground, solids, origin, turn, sensor, rng, receiver)
+    for step in rng.uniform(-4, 4, rng.choice(3, p=_MERGED)):
+        other = origin + step * attitude[:, 0]
+        if stands_clear(other, solids, driven):
+            leaning = turn @ rotation(*np.radians(rng.normal(0, 1 + 2 * carrier.sway, 2)), 0)
+            more = render(site.ground, solids, other, leaning, sensor, rng, receiver)
+            scan = _merged(scan, more, turn.T @ leaning, (other - origin) @ turn)
     assert scan.intensity is not None
     lost = rng.uniform(0.2, 0.5) if FAMILIES[family].scattered else 0.15 * rng.random() ** 3
     kept = np.flatnonzero(rng.random(len(scan.xyz)) >= lost)
     source = f"simulated {kind.build.__name__}"
     scan = Scan(scan.xyz.take(kept, axis=0), scan.intensity.take(kept), source=source)
     return Sample(scan, float(height), kind.build.__name__, name, family)
+
+
+def _merged(scan: Scan, other: Scan, turn: np.ndarray, offset: np.ndarray) -> Scan:
+    """Both in the first one's frame, where the other's sensor has this pose."""
+    xyz = np.concatenate([scan.xyz, other.xyz @ turn.T + offset], dtype=np.float32)
+    return Scan(xyz, np.concatenate([scan.intensity, other.intensity]))  # type: ignore[arg-type]
 
 
 def stands_clear(origin: np.ndarray, solids: Solids, driven: bool) -> bool:
