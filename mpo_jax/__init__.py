@@ -21,6 +21,7 @@ _EXPORTS = {
     "register_loss": "mpo_jax.models.train_settings",
     "register_network": "mpo_jax.models.registry",
     "register_optimizer": "mpo_jax.models.train_settings",
+    "teach": "mpo_jax.jobs.teach",
     "train": "mpo_jax.jobs.train",
 }
 __all__ = sorted(_EXPORTS)

@@ -20,6 +20,7 @@ from mpo_jax.cli import (
     report,
     simulate,
     tables,
+    teach,
     train,
 )
 from mpo_jax.cli.console import printable
@@ -34,6 +35,7 @@ COMMANDS = {
     "simulate": simulate,
     "project": project,
     "predict": predict,
+    "teach": teach,
     "evaluate": evaluate,
     "explain": explain,
     "report": report,

@@ -9,6 +9,7 @@ _SHRINKAGE = 0.01  # Of the mean variance, added to each direction's.
 _KNOWN_SHARE = 0.98  # Of the validation scans, which the limit lets pass.
 # A few validation drives say little of how far the next lies. With this many, the limit doubles.
 _DRIVES_TO_TRUST = 10
+_WELL_INSIDE = 0.5  # Of the limit. The sweeps next to a scan that lies so near are known too.
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -17,7 +18,7 @@ class Novelty:
 
     Attributes:
       whitening: (D, D) takes embeddings to where each category has a spread of 1.
-      centres: (K, D) there, of the categories.
+      centres: (K, D) there, of the categories. Teaching adds those of the user's places.
       rivals: (R, D) there, of what was trained as "unknown". R may be 0.
       limit: The greatest squared distance of a known place.
     """
@@ -37,6 +38,32 @@ class Novelty:
         distance = _nearest(white, self.centres)
         is_far = distance > self.limit
         return is_far | (_nearest(white, self.rivals) < distance) if len(self.rivals) else is_far
+
+    @property
+    def colouring(self) -> np.ndarray:
+        """(D, D) the inverse of the whitening, which takes a centre back to an embedding."""
+        return np.linalg.inv(self.whitening)
+
+    def widened(self, covariance: np.ndarray) -> Self:
+        """With this (D, D) covariance of embeddings added to that of every category."""
+        colouring = self.colouring.astype(float)
+        whitening = np.linalg.cholesky(np.linalg.inv(colouring.T @ colouring + covariance))
+        centres, rivals = (white @ colouring @ whitening for white in (self.centres, self.rivals))
+        return type(self)(*(a.astype(np.float32) for a in (whitening, centres, rivals)), self.limit)
+
+    def including(self, embeddings: np.ndarray, unknown: np.ndarray) -> Self:
+        """With a centre or a rival at each of (N, D) that it needs to give these (N,) answers."""
+        novelty, before = self, None
+        while novelty is not before:  # A new rival may take what a centre had, and the reverse.
+            before = novelty
+            for embedding, wanted in zip(embeddings, unknown, strict=True):
+                key, white = "rivals" if wanted else "centres", embedding @ self.whitening
+                own = getattr(novelty, key)
+                is_far = not wanted and novelty.distance(embedding) > _WELL_INSIDE * self.limit
+                is_wrong = is_far or novelty.is_unknown(embedding) != wanted
+                if is_wrong and not (own == white).all(axis=1).any():
+                    novelty = dataclasses.replace(novelty, **{key: np.vstack([own, white])})
+        return novelty
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """By the names that they have in model.npz."""
