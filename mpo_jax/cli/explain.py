@@ -1,6 +1,6 @@
 """Show which parts of a scan a network's answer rests on.
 
-mpo-jax explain --model=RUN scan.pcd FOLDER --output=DIR
+mpo-jax explain scan.pcd FOLDER --output=DIR
 mpo-jax explain --model=RUN drive.bag --index=120 --category=forest --output=DIR
 mpo-jax explain --model=RUN --fold=0 --output=DIR
 
@@ -116,6 +116,10 @@ def _folds(flags: argparse.Namespace) -> tuple["Run", list[FoldId]]:
     from mpo_jax.runs.folder import Run
 
     folder = model_folder(flags.model)
+    if not flags.model.exists() and (flags.fold is not None or not flags.paths):
+        raise InputError(
+            "the built-in model has no folds or test scans; give scan files, or --model"
+        )
     is_fold = folder == flags.model
     run = Run(folder.resolve().parent if is_fold else flags.model)
     wanted = None if flags.fold is None else parse_fold(flags.fold)
@@ -146,7 +150,7 @@ def _count(flags: argparse.Namespace, model: "Model") -> int | None:
     from mpo_jax.explain.budget import is_heavy
 
     if flags.count is None:
-        net, shape = model.network, (*(model.view.shape or ()), len(model.channels))
+        net, shape = model.network, model.view.input_shape(model.channels)
         return 1 if is_heavy(net.network, net.variables, shape) else _DEFAULT_COUNT
     if flags.count.lower() == "all":
         return None

@@ -1,7 +1,8 @@
-"""Write simulated scans as raw files in one of MPO's layouts.
+"""Write simulated scans as raw files in one of MPO's layouts, or as bare clouds.
 
 mpo-jax simulate --config=sim_sparse --output=DIR --config.data.scans_per_set=5
 mpo-jax simulate --config=sim_dense --output=DIR --layout=dense_ptx --full_size=1
+mpo-jax simulate --config=any_sensor --output=DIR --config.data.sets=3 --config.data.scans_per_set=4
 """
 
 import argparse
@@ -17,7 +18,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--layout",
         help="sparse_pcd or dense_ptx (category folders, the default), or sparse_npy or dense_npy "
-        "(as the laboratory converts them)",
+        "(as the laboratory converts them), or clouds (bare points, as any_sensor has them)",
     )
     parser.add_argument(
         "--full_size",

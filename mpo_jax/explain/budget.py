@@ -48,17 +48,20 @@ def quick_patch(
     return patch
 
 
-def plan_maps(network: nn.Module, variables: Any, shape: tuple[int, ...], scans: int) -> Plan:
+def plan_maps(
+    network: nn.Module, variables: Any, shape: tuple[int, ...], scans: int, views: int = 1
+) -> Plan:
     """Shares `WORK` between so many (H, W, C) images, or between fewer if it must."""
     forward = forward_cost(network, variables, shape)
     place = _INCREMENTAL_PLACE if incremental.applies(network, shape, Patch()) else forward
     gradient = _PASSES_PER_GRADIENT * forward
     guided = int(np.clip(WORK / 2 // gradient, 1, scans))
     places = (WORK - guided * gradient) / place
-    patch = quick_patch(network, shape, places=places / scans)
+    each = shape[0] // views, shape[1]
+    patch = quick_patch(network, each, places=places / scans / views)
     # A patch that hid whole columns could not tell the sky from the ground.
-    largest = max(min(shape[:2]) // 2, 1)
-    patch = Patch(min(patch.size, largest), min(max(patch.stride, 2), largest))
+    largest = max(min(each) // 2, 1)
+    patch = Patch(min(patch.size, largest), min(max(patch.stride, 2), largest), views=views)
     return Plan(patch, int(np.clip(places // patch.count(shape), 0, guided)), guided)
 
 

@@ -55,19 +55,25 @@ def guided_backprop(network: nn.Module, variables: Any, image: Image, label: int
     return _grad(_GUIDED, lambda x: trace.run(x, guided)[0], image).sum(axis=-1)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(jax.jit, static_argnums=(0, 4))
 @jax.default_matmul_precision("highest")
-def grad_cam(network: nn.Module, variables: Any, image: Image, label: int) -> jax.Array:
+def grad_cam(
+    network: nn.Module, variables: Any, image: Image, label: int, views: int = 1
+) -> jax.Array:
     """(H, W): the last feature map's channels, each weighted by its mean gradient.
 
-    Their sum's positive part is enlarged bilinearly (Selvaraju et al., 2017).
+    Their sum's positive part is enlarged bilinearly (Selvaraju et al., 2017). Where the image is
+    several `views`, one over the other, each has its own weights and is enlarged by itself.
     """
     trace = _trace(network, variables, image, label)
     last = _last_feature_map(trace).outvars[0]
     features = trace.run(image, {})[1][last]
     slopes = _grad("Grad-CAM", lambda x: trace.run(image, {last: lambda *_: x})[0], features)
-    evidence = nn.relu(features[0] @ slopes[0].mean(axis=(0, 1))).astype(jnp.float32)
-    return jax.image.resize(evidence, image.shape[:2], "bilinear")
+    views = 1 if features.shape[1] % views else views
+    features, slopes = (x.reshape(views, -1, *x.shape[2:]) for x in (features, slopes))
+    evidence = nn.relu(jnp.einsum("vhwc,vc->vhw", features, slopes.mean(axis=(1, 2))))
+    size = views, image.shape[0] // views, image.shape[1]
+    return jax.image.resize(evidence.astype(jnp.float32), size, "bilinear").reshape(image.shape[:2])
 
 
 def _trace(network: nn.Module, variables: Any, image: Image, label: int) -> Trace:

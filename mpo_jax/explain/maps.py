@@ -40,7 +40,8 @@ def all_maps(
     importance = patch.spread(whole - log_odds(hidden, label), image.shape)
     arrays = {"log_odds": whole, "occlusion": hidden[..., label].copy(), "importance": importance}
     left_out = {}
-    for name in "guided_backprop", "saliency", "grad_cam":
+    # A figure of two views has no room for these, and compiling them would triple its time.
+    for name in ("guided_backprop", "saliency", "grad_cam") if patch.views == 1 else ():
         try:
             arrays[name] = np.asarray(getattr(gradients, name)(network, variables, image, label))
         except gradients.Unavailable as error:

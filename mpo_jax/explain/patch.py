@@ -15,11 +15,13 @@ class Patch:
       size: Its side in pixels.
       stride: The pixels between two of its places.
       wrap: Whether it also goes over the right edge, and comes back in on the left.
+      views: How many images lie one over the other in the input. It never hides parts of two.
     """
 
     size: int = 8
     stride: int = 1
     wrap: bool = False
+    views: int = 1
 
     def __post_init__(self) -> None:
         for name, value in (("patch", self.size), ("stride", self.stride)):
@@ -38,13 +40,16 @@ class Patch:
 
     def places(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         """The rows of its top edge and the columns of its left edge, on an image of this shape."""
-        rows, columns = shape[:2]
+        rows, columns = shape[0] // self.views, shape[1]
         if self.size > min(rows, columns):
             raise InputError(
                 f"a patch of {self.size} pixels does not fit a panorama of {rows} x {columns}"
             )
         end = columns if self.wrap else columns - self.size + 1
-        return np.arange(0, rows - self.size + 1, self.stride), np.arange(0, end, self.stride)
+        tops = np.arange(0, rows - self.size + 1, self.stride)
+        return (rows * np.arange(self.views)[:, None] + tops).ravel(), np.arange(
+            0, end, self.stride
+        )
 
     def spread(self, values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """(rows, columns): each pixel's mean of the values of the places that hide it.

@@ -51,6 +51,12 @@ class Panorama:
         return self.depth if self.observed is None else np.where(self.observed, self.depth, -1)
 
     @property
+    def observed_above(self) -> np.ndarray:
+        """(H, W) bool: False for the cells of `overhead` in a sector outside the sensor's view."""
+        assert self.observed is not None
+        return np.broadcast_to(self.observed.any(axis=0), self.observed.shape)
+
+    @property
     def both_views(self) -> np.ndarray:
         """(2 H, W, 3) float32: `depth`, `mask` and `observed`, and below them `overhead`."""
         assert self.overhead is not None and self.observed is not None

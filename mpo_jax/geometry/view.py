@@ -70,6 +70,11 @@ class View:
         assert metres
         return metres
 
+    @property
+    def images(self) -> int:
+        """How many lie one over the other in a network's input."""
+        return 2 if self.projection == "points" else 1
+
     def input_shape(self, channels: Sequence[str]) -> tuple[int, int, int]:
         """The rows, columns and channels of the image that a network reads."""
         assert self.shape

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
+from mpo_jax.categories import UNKNOWN
 from mpo_jax.errors import check_choice
 from mpo_jax.explain.budget import quick_patch
 from mpo_jax.explain.figure import Heading, scan_figure
@@ -32,11 +33,14 @@ class Explanation:
 
     def figure(self, points: np.ndarray | None = None) -> Figure:
         """The maps beside (N, 3) points from above; by default, the panorama's own."""
-        title = f"Why {self.category}?"
-        if self.predicted != self.category:
-            title += f" The model says {self.predicted}."
         score = 1 / (1 + np.exp(-float(self.maps.arrays["log_odds"])))
-        heading = self.heading(title, self.source, f"score {score:.3f}")
+        title, fact = f"Why {self.category}?", f"score {score:.3f}"
+        if self.predicted == UNKNOWN and UNKNOWN not in self.model.categories:
+            title = "Unknown: unlike any place that the model has learnt"
+            fact = f"the maps show what speaks for {self.category} among the known categories"
+        elif self.predicted != self.category:
+            title += f" The model says {self.predicted}."
+        heading = self.heading(title, self.source, fact)
         points = panorama_points(self.pano) if points is None else points
         return scan_figure(self.pano, points, self.maps, heading)
 
@@ -49,21 +53,26 @@ class Explanation:
 def explain(
     model: "Model", pano: Panorama, source: str, category: str | None, patch: Patch
 ) -> Explanation:
-    """The maps of a category; without one, of the most probable."""
+    """The maps of a category; without one, of the most probable, even in an unknown place."""
     names, net = model.categories, model.network
-    predicted = names[int(net.probabilities(pano, source).argmax())]
-    category = predicted if category is None else category
+    said = model.predict_panorama(pano, source)
+    category = names[int(said.probabilities.argmax())] if category is None else category
     check_choice("category", category, names)
     image, label = net.image(pano, source), names.index(category)
     maps = all_maps(net.network, net.variables, image, label, net.mean, patch)
-    return Explanation(model, pano, source, category, predicted, patch, maps)
+    if pano.elevations is None:  # As in a TFDS example, whose axes are those of the view.
+        rows = np.array(model.view.row_elevations()) if pano.overhead is None else None
+        pano = dataclasses.replace(pano, elevations=rows, max_range=model.view.range_scale)
+    return Explanation(model, pano, source, category, said.label, patch, maps)
 
 
 def choose_patch(model: "Model", size: int | None, stride: int | None, wrap: bool) -> Patch:
     """The patch with these settings, and defaults that take only seconds for the others."""
-    network, shape = model.network.network, model.view.input_shape(model.channels)[:2]
+    network, shape = model.network.network, model.view.shape
+    assert shape
     if stride is None:
-        return quick_patch(network, shape, size, wrap)
-    patch = Patch(min(Patch.size, *shape) if size is None else size, stride, wrap)
-    patch.places(shape)  # Refuses one that is too large, before any scan is read.
-    return patch
+        patch = quick_patch(network, shape, size, wrap)
+    else:
+        patch = Patch(min(Patch.size, *shape) if size is None else size, stride, wrap)
+        patch.places(shape)  # Refuses one that is too large, before any scan is read.
+    return dataclasses.replace(patch, views=model.view.images)

@@ -176,7 +176,7 @@ class Model:
         chosen, points = choose_patch(self, patch, stride, wrap), None
         if not isinstance(scan, Panorama | Mapping):
             scan = _as_scan(scan)
-            points = scan_points(scan.xyz, self.view.mount)
+            points = scan_points(scan.xyz, self.view)
         pano, source = self._panorama(scan, check=not isinstance(scan, Panorama))
         return explain(self, pano, source, category, chosen).figure(points)
 
@@ -192,11 +192,13 @@ class Model:
 
         Value (i, j) has the patch's top left corner at pixel (i * stride, j * stride), so a
         32 x 384 panorama gives (25, 377). With `wrap`, the patch also crosses the seam: (25, 384).
+        From bare points, the places on the panorama come first, and then those from above.
         """
         from mpo_jax.explain.occlusion import occlusion
 
         module, variables, image, label = self._map_inputs(pano, category)
-        softmax = occlusion(module, variables, image, self.network.mean, Patch(patch, stride, wrap))
+        square = Patch(patch, stride, wrap, self.view.images)
+        softmax = occlusion(module, variables, image, self.network.mean, square)
         return softmax[..., label].copy()
 
     def guided_backprop(self, pano: ModelInput, category: str) -> np.ndarray:
@@ -215,7 +217,7 @@ class Model:
         """(H, W) where the last feature map speaks for the category."""
         from mpo_jax.explain.gradients import grad_cam
 
-        return np.array(grad_cam(*self._map_inputs(pano, category)))
+        return np.array(grad_cam(*self._map_inputs(pano, category), self.view.images))
 
     @property
     def network(self) -> NetworkClassifier:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mpo_jax.categories import standard_category
+from mpo_jax.categories import UNKNOWN, standard_category
 from mpo_jax.data.labelled import list_labelled
 from mpo_jax.evaluation.overlap import fingerprints
 from mpo_jax.evaluation.scoring import score_answers
@@ -17,7 +17,7 @@ from mpo_jax.inference.batch import Input, ScanResult, classify
 from mpo_jax.inference.model import Model
 from mpo_jax.progress import Progress, as_progress
 from mpo_jax.report.evaluation import Evaluation, WrongScan
-from mpo_jax.report.pictures import depth_picture
+from mpo_jax.report.pictures import picture
 from mpo_jax.scans.files import StrPath, describe_passed_over, is_recording
 from mpo_jax.scans.options import ReadOptions
 from mpo_jax.scans.scan import Scan
@@ -37,7 +37,8 @@ def evaluate(
 ) -> Evaluation:
     """Classifies each labelled scan by itself, on every core, and scores the answers.
 
-    A refusal, "unknown", and any answer for a category that the model lacks are errors.
+    A refusal, "unknown", and any answer for a category that the model lacks are errors. Only
+    for scans that are labelled "unknown" is that answer right.
 
     Args:
       model: From `load`.
@@ -51,7 +52,10 @@ def evaluate(
     if note := describe_passed_over(listed.passed_over):
         progress.note(note)
     sets, spelt = listed.sets(), _in_models_spelling(listed.categories, model.categories)
-    categories = list(dict.fromkeys([*model.categories, *spelt.values()]))
+    known = list(model.categories)
+    if model.novelty and UNKNOWN in spelt.values():  # Such scans are right if it says so.
+        known.append(UNKNOWN)
+    categories = list(dict.fromkeys([*known, *spelt.values()]))
     tallies = [_Tally(name, categories.index(spelt[category])) for category, name in sets]
     owners = [tally for tally, entries in zip(tallies, sets.values(), strict=True) for _ in entries]
     inputs = [
@@ -63,11 +67,11 @@ def evaluate(
     with progress.task("Evaluating", total, "scan") as advance:
         for result in classify(model, inputs, check=check, extra=_fingerprint_and_picture):
             if not result.skipped:
-                owners[result.index].add(result, len(categories))
+                owners[result.index].add(result, known, len(categories))
                 advance(1)
 
     about = {"labelled": str(labelled), "simulated": listed.simulated}
-    evaluation = _summarize(model, categories, tallies, about)
+    evaluation = _summarize(model, categories, len(known), tallies, about)
     evaluation["passed_over"] = len(listed.passed_over)
     return evaluation
 
@@ -85,27 +89,28 @@ class _Tally:
     refusal: str | None = None  # The first.
     worst: WrongScan | None = None
 
-    def add(self, result: ScanResult, categories: int) -> None:
+    def add(self, result: ScanResult, known: list[str], categories: int) -> None:
         """Past the categories, the answers are "unknown" and a refusal."""
         if (prediction := result.prediction) is None:
             answer, probability = categories + 1, 0.0
             self.refusal = self.refusal or result.refusal
             self.unreadable += result.returns is None
         else:
-            names, (fingerprint, picture) = prediction.categories, result.extra
-            answer = names.index(prediction.label) if prediction.label in names else categories
-            probability = float(prediction.probabilities.max())
+            fingerprint, drawn = result.extra
+            answer = known.index(prediction.label) if prediction.label in known else categories
+            is_category = prediction.label in prediction.categories
+            probability = float(prediction.probabilities.max()) if is_category else 0.0
             self.fingerprints.append(fingerprint)
             is_surest = not self.worst or probability > self.worst.probability
-            if answer not in (self.label, categories) and is_surest:
-                self.worst = WrongScan(result.source, self.label, answer, probability, picture)
+            if is_category and answer != self.label and is_surest:
+                self.worst = WrongScan(result.source, self.label, answer, probability, drawn)
         self.answers.append(answer)
         self.probabilities.append(probability)
 
 
 def _fingerprint_and_picture(model: Model, scan: Scan, pano: Panorama) -> tuple[Any, np.ndarray]:
-    depth = model.classifier.picture(pano).depth
-    return fingerprints(depth[None])[0], depth_picture(depth)
+    pano = model.classifier.picture(pano)
+    return fingerprints(pano.depth[None])[0], picture(pano)
 
 
 def _in_models_spelling(names: Iterable[str], known: Sequence[str]) -> dict[str, str]:
@@ -119,10 +124,9 @@ def _in_models_spelling(names: Iterable[str], known: Sequence[str]) -> dict[str,
 
 
 def _summarize(
-    model: Model, categories: list[str], tallies: list[_Tally], about: dict[str, Any]
+    model: Model, categories: list[str], known: int, tallies: list[_Tally], about: dict[str, Any]
 ) -> Evaluation:
     sizes = [len(tally.answers) for tally in tallies]
-    known = len(model.categories)
     figures = score_answers(
         np.repeat([tally.label for tally in tallies], sizes),
         np.concatenate([tally.answers for tally in tallies]),
@@ -136,6 +140,7 @@ def _summarize(
         format=FORMAT,
         origin=MARK,
         model=model.settings.name,
+        projection=model.view.projection,
         simulated_model=model.simulated,
         **about,
         **figures,

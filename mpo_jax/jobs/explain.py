@@ -14,6 +14,7 @@ from mpo_jax.explain.patch import Patch
 from mpo_jax.inference.explanation import Explanation, explain
 from mpo_jax.jobs.explain_subjects import Subject
 from mpo_jax.parallel import ordered_map
+from mpo_jax.report.pictures import row_axes
 from mpo_jax.storage import is_ours, write_arrays
 
 FORMAT = 1
@@ -41,7 +42,10 @@ class Explainer:
             return s, explain(s.model, s.pano, s.source, s.category, self._patch)
 
         for subject, found in ordered_map(work, subjects):
-            arrays = {**found.maps.arrays, "depth": found.pano.depth}
+            arrays: dict[str, Any] = {**found.maps.arrays, "depth": found.pano.depth}
+            if found.pano.overhead is not None:
+                arrays["observed"] = found.pano.observed
+                arrays["overhead"] = found.pano.overhead.astype(np.float32)
             sums = self._sums.setdefault(found.category, {})
             for key, value in {**arrays, "scans": 1}.items():
                 sums[key] = sums.get(key, 0) + value
@@ -64,12 +68,11 @@ class Explainer:
             for category in last.model.categories
             if (sums := self._sums.get(category))
         }
-        keys = (*last.maps.arrays, "depth", "scans")
+        keys = means[last.category]
         arrays = {key: np.stack([mean[key] for mean in means.values()]) for key in keys}
         facts = {"source": "mean", "category": list(means)}
         file = self._write(last, "mean", arrays | facts).with_suffix(self._suffix)
         heading = last.heading("Each category's mean maps", "The number of scans is in brackets")
-        assert last.pano.elevations is not None
         save_figure(file, mean_figure(means, last.maps.left_out, last.pano.elevations, heading))
         return file
 
@@ -90,7 +93,7 @@ class Explainer:
             "stride": self._patch.stride,
             "wrap": self._patch.wrap,
             "simulated": found.model.simulated,
-            "elevations": found.pano.elevations,
+            **row_axes(found.pano),
             "max_range": found.pano.max_range,
             "left_out": np.array(list(found.maps.left_out.values()), str),
         }

@@ -74,9 +74,7 @@ def file_subjects(
         except InputError as error:
             return error
         name = stem + scan.source.removeprefix(str(path))  # As in " sweep 3".
-        return Subject(
-            model, scan.source, name, pano, scan_points(scan.xyz, model.view.mount), category
-        )
+        return Subject(model, scan.source, name, pano, scan_points(scan.xyz, model.view), category)
 
     try:
         if index is not None or is_recording(path):
@@ -119,6 +117,7 @@ def held_out_subjects(
             model = load(run.fold_folder(fold))
             for row, pano in members:
                 _, label, source = tested[row]
-                yield Subject(model, source, f"{label}_{row}", pano, None, label, row in drawn)
+                mapped = label if label in model.categories else None  # "unknown" has no score.
+                yield Subject(model, source, f"{label}_{row}", pano, None, mapped, row in drawn)
 
     return len(rows), subjects()

@@ -13,7 +13,9 @@ from mpo_jax.errors import InputError, check_at_least, check_choice
 from mpo_jax.progress import SILENT, Progress
 from mpo_jax.scans.files import find_scan_files
 from mpo_jax.simulation.layouts import LAYOUTS, write_scan
-from mpo_jax.storage import write_text
+from mpo_jax.storage import replacing, write_text
+
+_CLOUDS = "clouds"  # The layout that `folder` reads: CATEGORY/SET/NUMBER.pcd, with bare points.
 
 
 def write_simulated(
@@ -28,13 +30,20 @@ def write_simulated(
     Args:
       settings: Simulated data, or MPO's, which stands for the simulated data of its shape.
       output: An empty folder, or one that the same call has written to.
-      layout: One of `LAYOUTS`; by default, that of the download for the sensor.
+      layout: One of `LAYOUTS`, or "clouds"; by default, that of the download for the sensor.
       full_size: How many of the first scans get all the sensor's rays.
       progress: Told how the work goes.
     """
     settings = _simulated_twin(settings)
+    if settings.projection == "points" and settings.sensor == "auto":
+        if layout not in (None, _CLOUDS) or full_size:
+            raise InputError(
+                "this config simulates clouds with no grid, so it takes neither --full_size nor "
+                "MPO's layouts; leave them out, or give --config=sim_sparse"
+            )
+        layout = _CLOUDS
     layout = layout or ("dense_ptx" if settings.sensor == "focus3d" else "sparse_pcd")
-    check_choice("--layout", layout, LAYOUTS)
+    check_choice("--layout", layout, (*LAYOUTS, _CLOUDS))
     check_at_least("--full_size", full_size, 0)
     if layout == "dense_npy" and settings.sensor != "focus3d":
         raise InputError("dense_npy stores no angles, so it takes only data.sensor=focus3d")
@@ -60,7 +69,16 @@ def write_simulated(
 def _write(layout: str, output: Path, work: tuple[str, int, int, Job]) -> None:
     category, set_index, position, job = work
     (scan,) = job.scans()
-    write_scan(layout, output, category, set_index, position, scan)
+    if layout != _CLOUDS:
+        write_scan(layout, output, category, set_index, position, scan)
+        return
+    count = len(scan.xyz)
+    header = (
+        f"VERSION 0.7\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH {count}\nHEIGHT 1\n"
+        f"VIEWPOINT 0 0 0 1 0 0 0\nPOINTS {count}\nDATA binary\n"
+    )
+    with replacing(output / category / f"set{set_index + 1:02}" / f"{position + 1:05}.pcd") as file:
+        file.write_bytes(header.encode() + scan.xyz.astype("<f4").tobytes())
 
 
 def _simulated_twin(settings: DataSettings) -> DataSettings:

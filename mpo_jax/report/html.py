@@ -8,6 +8,7 @@ import jinja2
 import numpy as np
 
 from mpo_jax import __version__
+from mpo_jax.explain.ticks import DISTANCES, HEIGHTS
 from mpo_jax.progress import counted
 
 # Okabe and Ito's colours, which most people with a colour deficiency can tell apart.
@@ -16,6 +17,7 @@ _COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#d55e00", "#
 # Colour scales, as their darkest, middle and brightest colours.
 SCALES = {
     "depth": ("#000000", "#8c9aa6", "#ffffff"),
+    "views": ("#000000", "#3f9bc0", "#ffffff"),
     "reflectance": ("#000000", "#9a9a9a", "#ffffff"),
     "occlusion": ("#1d1147", "#c53c68", "#fdf09a"),
     "guided": ("#06141f", "#1f9e9a", "#f2ffe0"),
@@ -33,6 +35,7 @@ def render(template: str, simulated: bool = False, **values: Any) -> str:
     )
     environment.filters |= {"colour": colour, "png": png, "counted": counted, "points": points}
     environment.globals |= {"version": __version__, "scales": SCALES, "zip": zip}
+    environment.globals["view_ticks"] = {"height": HEIGHTS, "distance": DISTANCES}
     return environment.get_template(template).render(values, simulated=simulated)
 
 

@@ -16,6 +16,7 @@ SHOWN = 6
 # A scan's arrays by name. "depth" is always there, and "reflectance", "occlusion" and "guided"
 # may be: (rows, columns) uint8. With "occlusion" come its "patch", its "stride", and "lowest",
 # the least probability that the patch left. "left_out" says why the network gives no "guided".
+# From bare points, "views" takes the place of "depth", and each picture holds both views.
 Pictures = Mapping[str, np.ndarray]
 
 
