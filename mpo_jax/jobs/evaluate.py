@@ -51,7 +51,7 @@ def evaluate(
     listed = list_labelled(labelled, reading.topic)
     if note := describe_passed_over(listed.passed_over):
         progress.note(note)
-    sets, spelt = listed.sets(), _in_models_spelling(listed.categories, model.categories)
+    sets, spelt = listed.sets(), in_models_spelling(listed.categories, model.categories)
     known = list(model.categories)
     if model.novelty and UNKNOWN in spelt.values():  # Such scans are right if it says so.
         known.append(UNKNOWN)
@@ -113,7 +113,7 @@ def _fingerprint_and_picture(model: Model, scan: Scan, pano: Panorama) -> tuple[
     return fingerprints(pano.depth[None])[0], picture(pano)
 
 
-def _in_models_spelling(names: Iterable[str], known: Sequence[str]) -> dict[str, str]:
+def in_models_spelling(names: Iterable[str], known: Sequence[str]) -> dict[str, str]:
     """The model's name for each category, as `Indoor parking` is its `indoor_parking`."""
 
     def meaning(name: str) -> str:

@@ -21,7 +21,7 @@ from mpo_jax.evaluation.scoring import score_answers
 from mpo_jax.inference.loading import BUILT_IN, load
 from mpo_jax.inference.model import Model
 from mpo_jax.jobs.config import Experiment
-from mpo_jax.jobs.evaluate import _in_models_spelling
+from mpo_jax.jobs.evaluate import in_models_spelling
 from mpo_jax.jobs.report import write_report
 from mpo_jax.jobs.teach_examples import Examples, read_examples
 from mpo_jax.jobs.teach_model import Head, head_of, taught_head, with_head
@@ -128,7 +128,7 @@ def teach(
 def _list(labelled: StrPath, reading: ReadOptions, model: Model) -> Labelled:
     """The scans, with the model's own spelling of the categories that it has."""
     listed = list_labelled(labelled, reading.topic)
-    spelt = _in_models_spelling(listed.categories, (*model.categories, UNKNOWN))
+    spelt = in_models_spelling(listed.categories, (*model.categories, UNKNOWN))
     entries = {e: dataclasses.replace(e, category=spelt[e.category]) for e in listed.entries}
     links = [(entries[one], entries[other]) for one, other in listed.links]
     return dataclasses.replace(listed, entries=list(entries.values()), links=links)
