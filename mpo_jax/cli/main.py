@@ -18,6 +18,7 @@ from mpo_jax.cli import (
     prepare,
     project,
     report,
+    ros,
     simulate,
     tables,
     teach,
@@ -41,6 +42,7 @@ COMMANDS = {
     "report": report,
     "tables": tables,
     "export": export,
+    "ros": ros,
 }
 
 _EXAMPLES = """examples:
@@ -75,7 +77,9 @@ def main() -> NoReturn:
 def run(argv: Sequence[str]) -> int:
     """Returns the exit status: 0, 2 for bad flags or input, and 1 for anything else."""
     try:
+        argv, ros_args = ros.split_ros_args(argv)
         flags = _parse([_with_home(word) for word in _with_flagfiles(argv)])
+        flags.ros_args = ros_args
         _quieten_libraries()
         for plugin in vars(flags).get("plugin", ()):
             run_plugin(plugin)

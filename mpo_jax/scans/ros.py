@@ -21,10 +21,9 @@ from mpo_jax.scans.recording import NANOSECONDS, Stretch, Summary, Topic, timed
 from mpo_jax.scans.scan import Scan
 from mpo_jax.scans.topics import choose_topics, clouds, first_frame, kind_of
 from mpo_jax.scans.transforms import NoTransform, transformed
-from mpo_jax.scans.turns import TurnJoiner, concatenate
+from mpo_jax.scans.turns import UNJOINED, TurnJoiner, concatenate
 
 _MAX_UNPLACED = 300  # Clouds that may come before TF has begun.
-_UNJOINED = 8  # So many sweeps without a join show that each message is a sweep.
 _MAX_APART = 0.11  # Seconds between sweeps that are merged: half a turn at 5 Hz.
 
 # Its time in seconds, and a function that decodes it, or gives None if TF cannot place it.
@@ -155,7 +154,7 @@ def _whole_turns(parts: Iterable[_Sweep]) -> Iterator[_Sweep]:
             yield from ready(done)
             unjoined += sum(len(sweep.xyz) > 0 for sweep in done)
             is_whole = len(scan.xyz) and done and done[-1] is scan
-            if not joiner.has_joined and (is_whole or unjoined >= _UNJOINED):
+            if not joiner.has_joined and (is_whole or unjoined >= UNJOINED):
                 break
     yield from ready(joiner.flush())
     yield from parts

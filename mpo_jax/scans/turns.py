@@ -10,6 +10,8 @@ from mpo_jax.errors import InputError
 from mpo_jax.scans.recording import NANOSECONDS
 from mpo_jax.scans.scan import Scan
 
+UNJOINED = 8  # So many clouds without a join show that each is a sweep, if only of a sector.
+
 _PAUSE = NANOSECONDS // 4  # Longer than a turn of the slowest sensor, at 5 Hz.
 _MAX_SWEEP_PACKETS = 20_000  # A VLS-128 sends 3,800 in a turn at most.
 _MAX_TURN_SECONDS = 0.5  # With room for a recorder that is late.
