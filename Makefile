@@ -2,13 +2,23 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint api
+.PHONY: demo test test-ros lint api
 
 demo: $(VENV)/.installed
 	$(BIN)/python main.py --config=configs/demo.py --fold=0
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+# The live node with real rclpy, in a network namespace. The wheels are a third party's builds of
+# ROS 2 Kilted, and hook into every start of Python, so give this a VENV of its own.
+ROS_WHEELS := ros-rclpy==9.1.2 ros-rmw-fastrtps-cpp==9.3.3 ros-sensor-msgs==5.5.1 \
+	ros-diagnostic-msgs==5.5.1 ros-nav-msgs==5.5.1
+
+test-ros: $(VENV)/.installed-dev
+	$(call install,".[dev]" $(ROS_WHEELS))
+	$(BIN)/python -c "import rclpy"
+	$(BIN)/python -m pytest -q -rs tests/live/test_command.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

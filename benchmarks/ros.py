@@ -76,10 +76,11 @@ def be_node(flags: argparse.Namespace, node_flags: list[str]) -> None:
 
     parser = argparse.ArgumentParser()
     ros.add_flags(parser)
-    latencies, memory, cpu = array.array("d"), array.array("d"), array.array("d")
+    latencies, memory, cpu, times = (array.array("d") for _ in range(4))
 
     def published(seconds: float) -> None:
         latencies.append(seconds * 1e3)
+        times.append(time.monotonic())
         memory.append(resident_megabytes())
         cpu.append(time.process_time() * 1e3)
 
@@ -92,11 +93,17 @@ def be_node(flags: argparse.Namespace, node_flags: list[str]) -> None:
                 node.follow(lambda: sensor.poll() is not None)
             finally:
                 sensor.terminate()
+    if sensor.returncode:
+        sys.exit("the sensor failed")
     sent = count(flags)
     print(f"128 x {flags.columns} points of {flags.bytes} bytes, at {flags.rate:g} Hz")
     print(f"sweeps: {sent:,} sent, {len(latencies):,} answered, {sent - len(latencies):,} lost")
     if len(latencies) < 10:
         return
+    # Under --qos=auto, large clouds are lost until the subscription has turned reliable.
+    began = times[-1] - (sent - 1) / flags.rate
+    settled = np.count_nonzero(np.array(times) > began + 2 - 0.5 / flags.rate)
+    print(f"lost after the first 2 s: {max(sent - round(2 * flags.rate) - settled, 0):,}")
     median, high, most = np.percentile(latencies, [50, 99, 100])
     print(
         f"callback to publishing: first {latencies[0]:.1f} ms, median {median:.1f}, "

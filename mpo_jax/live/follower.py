@@ -24,7 +24,7 @@ from mpo_jax.scans.transforms import header_stamp
 
 _SHOWN = 5.0  # Seconds that a passing fault stays in the diagnostics.
 _JITTER = 0.25  # Seconds by which stamps may be out of order: more than a turn.
-_CLOUD_SIZES = (1 << 18, 1 << 19, 1 << 20)  # Each is one compilation; see `arrays.capacity`.
+_CLOUD_SIZES = (1 << 18, 2 << 18, 3 << 18)  # One for each buffer; see `arrays.capacity`.
 
 
 class Level(enum.IntEnum):
