@@ -2,6 +2,7 @@
 
 mpo-jax predict --model=RUN scan.pcd FOLDER
 mpo-jax predict --model=RUN drive.bag --output=places.csv
+mpo-jax predict drive.bag --output=drive.html
 mpo-jax predict --model=RUN drive.bag --start=60 --end=120 --stride=5
 mpo-jax predict --model=RUN FRAMES --votes=10
 
@@ -10,12 +11,12 @@ A scan that is unreadable or does not fit the model gets no category, and the ex
 
 import argparse
 import collections
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mpo_jax.cli import flags as shared
-from mpo_jax.cli.console import Console, padded, printable, width
+from mpo_jax.cli.console import Console
 from mpo_jax.cli.reading import read_options
 from mpo_jax.errors import InputError, check_at_least
 from mpo_jax.progress import counted
@@ -24,17 +25,28 @@ from mpo_jax.scans.recording import Stretch
 from mpo_jax.storage import replacing_together
 
 if TYPE_CHECKING:
-    from mpo_jax.inference.batch import ScanResult
+    from mpo_jax.inference.batch import Input, ScanResult
+    from mpo_jax.inference.model import Model
     from mpo_jax.inference.stream import Update
+    from mpo_jax.inference.stretches import Row
+    from mpo_jax.report.drive_log import DriveLog
 
-Rows = Iterable[tuple["ScanResult", "Update"]]
+_MAX_DRIVES = 500
+_FOR_TEACH = (
+    *("model", "sensor", "mount", "height", "body"),
+    *("frame", "poses", "scans_in", "layout", "units", "intensity_max"),
+)
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="+", type=Path, metavar="PATH", help="scan files, folders or recordings")
     shared.add_model(parser)
-    add("--output", type=Path, help="a .csv or .jsonl file, with a line for each scan")
+    add(
+        "--output",
+        type=Path,
+        help="a .csv or .jsonl table, the drive page (.html), or the route (.geojson)",
+    )
     add(
         "--timeline",
         type=Path,
@@ -64,8 +76,10 @@ def run(flags: argparse.Namespace) -> int:
     picture = _check_outputs(flags, paths, bool(recordings))
     options, model = read_options(flags), shared.model(flags)
 
+    from mpo_jax.cli.answers import print_scans, print_stretches
     from mpo_jax.inference.batch import Input, classify, smooth
-    from mpo_jax.inference.outputs import write_results
+    from mpo_jax.report.drive_log import DriveLog
+    from mpo_jax.report.sketches import sketch
     from mpo_jax.report.timeline import Timeline
 
     taken = set([path for path in paths if path not in recordings][:: flags.stride])
@@ -75,33 +89,82 @@ def run(flags: argparse.Namespace) -> int:
         for path in paths
         if path in taken or path in recordings
     ]
-    timeline = Timeline(model.categories, model.simulated)
+    drives = [each.drive() for each in inputs]
+    suffix = flags.output.suffix.lower() if flags.output else None
+    has_page, folders_are_drives = suffix == ".html", suffix in (".html", ".geojson")
+    if has_page and (count := len(set(drives))) > _MAX_DRIVES:
+        raise InputError(f"a page holds up to {_MAX_DRIVES} recordings or folders, not {count:,}")
+    timeline, log = Timeline(model.categories, model.simulated), DriveLog(len(taken))
     counts: collections.Counter[str] = collections.Counter()
 
-    def tallied(rows: Rows) -> Rows:
-        for result, update in rows:
+    def tallied(answers: Iterable[tuple["ScanResult", "Update"]]) -> Iterator["Row"]:
+        for result, update in answers:
             kind = "skipped" if result.skipped else "refused" if result.refusal else "classified"
             counts[kind] += 1
             if not result.skipped:
-                if picture and result.time is not None:
-                    seconds = result.time if result.elapsed is None else result.elapsed
-                    timeline.add(str(inputs[result.index].path), seconds, update)
-                yield result, update
+                if picture and result.elapsed is not None:
+                    timeline.add(str(inputs[result.index].path), result.elapsed, update)
+                yield drives[result.index], result, update
 
-    results = classify(model, inputs, check=not flags.no_check)
-    rows = tallied(smooth(model, inputs, results, flags.votes, flags.filter))
-    longest = max(width(printable(str(path))) for path in paths)
-    rows = _printed(rows, model.categories, longest, bool(recordings))
-    if flags.output:
-        with replacing_together([flags.output], outdated=picture) as (partial,):
-            write_results(partial, rows, model)
+    results = classify(
+        model,
+        inputs,
+        check=not flags.no_check,
+        extra=(lambda model, scan, _: sketch(scan.xyz, model.view.mount)) if has_page else None,
+        wants_extra=log.wants_sketch,
+    )
+    rows = tallied(smooth(model, inputs, results, flags.votes, flags.filter or folders_are_drives))
+    if recordings or folders_are_drives:
+        rows = print_stretches(rows, inputs, model.categories, folders_are_drives)
     else:
-        collections.deque(rows, maxlen=0)
-    written = [flags.output] if flags.output else []
+        rows = print_scans(rows, inputs, model.categories)
+    if has_page:
+        for row in rows:
+            log.add(*row)
+    written = []
+    if flags.output and (counts["classified"] or not has_page):
+        with replacing_together([flags.output], outdated=picture) as (partial,):
+            if has_page:
+                _write_page(partial, flags, log, inputs, model)
+            else:
+                _write_rows(partial, flags.output, rows, model)
+        written.append(flags.output)
+    collections.deque(rows, maxlen=0)
     if picture and timeline.save(picture):
         written.append(picture)
     Console().note(_summary(counts, written))
     return 2 if counts["refused"] else 0
+
+
+def _write_rows(partial: Path, output: Path, rows: Iterable["Row"], model: "Model") -> None:
+    from mpo_jax.inference.outputs import write_results
+    from mpo_jax.report.geojson import write_geojson
+
+    if output.suffix.lower() != ".geojson":
+        write_results(partial, ((result, update) for _, result, update in rows), model)
+    elif not write_geojson(partial, rows, model.simulated):
+        Console().note(
+            f"There is no GPS, so no map can show {output}. Its features have their poses, in "
+            "metres, as local_route; an .html output draws them."
+        )
+
+
+def _write_page(
+    partial: Path, flags: argparse.Namespace, log: "DriveLog", inputs: list["Input"], model: "Model"
+) -> None:
+    from mpo_jax.report.drive_page import write_drive_page
+
+    # `teach` must read the scans in the same way, and may run in another folder.
+    given = {
+        name: value for name in _FOR_TEACH if (value := vars(flags)[name]) not in (None, "auto")
+    }
+    for name in given.keys() & {"model", "sensor", "poses"}:
+        if Path(given[name]).exists():
+            given[name] = Path(given[name]).resolve()
+    words = [f"--{name}={value}" for name, value in given.items()]
+    words += (f"--plugin={plugin.resolve()}" for plugin in flags.plugin)
+    manifest = f"{flags.output.stem}.manifest.csv"
+    write_drive_page(partial, log, inputs, model, manifest, words)
 
 
 def _check_selection(flags: argparse.Namespace, recordings: bool) -> None:
@@ -119,35 +182,12 @@ def _check_outputs(flags: argparse.Namespace, paths: list[Path], recordings: boo
         raise InputError("--timeline needs a recording: a bag or a packet capture")
     if flags.output:
         others = [other for path in paths for other in companions(path)]
-        shared.check_output(flags.output, (".csv", ".jsonl"), *paths, *others)
-        if recordings and not picture:
+        shared.check_output(flags.output, (".csv", ".jsonl", ".html", ".geojson"), *paths, *others)
+        if recordings and not picture and flags.output.suffix.lower() in (".csv", ".jsonl"):
             picture = flags.output.with_suffix(".timeline.png")
     if picture:
         shared.check_output(picture, (".png", ".svg", ".pdf"), flag="--timeline")
     return picture
-
-
-def _printed(rows: Rows, categories: tuple[str, ...], longest: int, timed: bool) -> Rows:
-    """Prints each row as it passes, so the widths are settled beforehand."""
-    names = max(width(printable(name)) for name in (*categories, "category"))
-    longest = longest + len(" sweep 12345") if timed else max(longest, len("scan"))
-
-    def show(source: str, time: str, returns: object, category: str, probability: str) -> None:
-        cells = [padded(source, longest), *([f"{time:>14}"] if timed else []), f"{returns:>8}"]
-        print(*cells, padded(category, names), f"{probability:>11}", sep="  ", flush=True)
-
-    show("scan", "time", "returns", "category", "probability")
-    for result, update in rows:
-        show(
-            result.source,
-            "-" if result.time is None else f"{result.time:.3f}",
-            "-" if result.returns is None else result.returns,
-            update.label or "-",
-            "-" if update.probabilities is None else f"{update.probabilities.max():.3f}",
-        )
-        if update.refusal:
-            Console().note(f"refused: {update.refusal}")
-        yield result, update
 
 
 def _summary(counts: collections.Counter[str], written: list[Path]) -> str:

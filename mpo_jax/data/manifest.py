@@ -18,6 +18,8 @@ _REQUIRED = ("path", "category", "set")
 _COLUMNS = (*_REQUIRED, "start", "end", "topic")
 # Such as "start_time", "Start (s)" and "stop". With any other unit it is no column of ours.
 _IN_SECONDS = re.compile(r"(start|begin|end|stop)[ _-]?(time)?[ _-]?[(\[]?(s|secs?|seconds)?[)\]]?")
+# The apostrophe that keeps a spreadsheet from running a name as a formula.
+_QUOTED = re.compile(r"^'(?='*[=+\-@])")
 _LIKE_A_STRETCH = re.compile(r"start|begin|from|end|stop|until|^to\b|duration|length")
 
 
@@ -60,7 +62,7 @@ def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
     reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            line, cells = first + reader.line_num, [cell.strip() for cell in cells]
+            line, cells = first + reader.line_num, [_QUOTED.sub("", cell.strip()) for cell in cells]
             if any(cells[len(header) :]):
                 raise InputError(f"{manifest}, line {line}: has more cells than the header")
             is_remark = cells and cells[0].startswith(("#", "```")) and not any(cells[1:])

@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mpo_jax.categories import UNKNOWN
 from mpo_jax.errors import InputError
@@ -26,6 +26,14 @@ _DRIVE = re.compile(r"(?<![a-z])(?:class|set)[ _-]?\d+", re.IGNORECASE)
 Extra = Callable[[Model, Scan, Panorama], Any]
 
 
+class Drive(NamedTuple):
+    """A recording, or those files of a folder that have the same `parts` in their names."""
+
+    path: Path
+    is_recording: bool
+    parts: tuple[str, ...] = ()
+
+
 @dataclasses.dataclass(frozen=True, slots=True)
 class Input:
     """A scan file or a stretch of a recording, with the arguments of `read_scans`."""
@@ -35,6 +43,12 @@ class Input:
     start: float | None = None
     end: float | None = None
     stride: int = 1
+
+    def drive(self) -> Drive:
+        """The drive that it is from."""
+        if is_recording(self.path):
+            return Drive(self.path, True)
+        return Drive(self.path.parent, False, tuple(_DRIVE.findall(self.path.name)))
 
     def scans(self) -> Iterator[Scan | InputError]:
         """Its scans, and last the error that stopped the reading, if any."""
@@ -59,6 +73,8 @@ class ScanResult:
       time: Its Unix time, if it is a sweep of a recording.
       elapsed: Its seconds into that recording.
       returns: How many it has, if it was read.
+      position: The sensor's x, y and z, if there are poses.
+      fix: Its longitude and latitude, if there is GPS.
       prediction: For this scan alone; None if it was refused.
       refusal: The cause.
       skipped: Whether it is the partial first or last sweep of a recording, which is no fault.
@@ -70,6 +86,8 @@ class ScanResult:
     time: float | None = None
     elapsed: float | None = None
     returns: int | None = None
+    position: tuple[float, float, float] | None = None
+    fix: tuple[float, float] | None = None
     prediction: Prediction | None = None
     refusal: str | None = None
     skipped: bool = False
@@ -84,10 +102,16 @@ class _Job:
     input: Input
     sweep: Scan | InputError | None = None
     at_an_end: bool = False
+    wants_extra: bool = True
 
 
 def classify(
-    model: Model, inputs: Sequence[Input], *, check: bool = True, extra: Extra | None = None
+    model: Model,
+    inputs: Sequence[Input],
+    *,
+    check: bool = True,
+    extra: Extra | None = None,
+    wants_extra: Callable[[], bool] | None = None,
 ) -> Iterator[ScanResult]:
     """The result of every scan, in order.
 
@@ -97,10 +121,11 @@ def classify(
       check: Whether to refuse scans that do not fit the model.
       extra: Called with the model, each classified scan and its panorama, on the core that made
         them. It returns whatever else the caller needs, such as a picture.
+      wants_extra: Asked before each file or sweep, in order, whether to call `extra` on it.
     """
     recordings = [is_recording(each.path) for each in inputs]
     jobs = (
-        job
+        job if wants_extra is None or wants_extra() else dataclasses.replace(job, wants_extra=False)
         for index, each in enumerate(inputs)
         for job in (_sweeps(index, each) if recordings[index] else [_Job(index, each)])
     )
@@ -131,8 +156,8 @@ def smooth(
 
     @functools.lru_cache(1)
     def drive(index: int) -> object:
-        path = inputs[index].path
-        return index if is_recording(path) else (path.absolute().parent, _DRIVE.findall(path.name))
+        own = inputs[index].drive()
+        return index if own.is_recording else (own.path.absolute(), own.parts)
 
     for key, members in itertools.groupby(results, lambda result: drive(result.index)):
         is_alone = votes is None and not (isinstance(key, int) or filter_files)
@@ -155,14 +180,18 @@ def _classify_job(model: Model, check: bool, extra: Extra | None, job: _Job) -> 
     def result(scan: Scan | InputError) -> ScanResult:
         if isinstance(scan, InputError):
             return ScanResult(job.index, str(job.input.path), refusal=str(scan))
-        facts = job.index, scan.source, scan.time, scan.elapsed, len(scan.xyz)
+        fix = None
+        if scan.longitude is not None and scan.latitude is not None:
+            fix = scan.longitude, scan.latitude
+        facts = job.index, scan.source, scan.time, scan.elapsed, len(scan.xyz), scan.position, fix
         try:
             pano = model.project(scan, check)
             prediction = model.predict_panorama(pano, scan.source)
         except InputError as error:
             skipped = job.at_an_end and isinstance(error, PartialSweep)
             return ScanResult(*facts, refusal=str(error), skipped=skipped)
-        return ScanResult(*facts, prediction, extra=extra and extra(model, scan, pano))
+        made = extra(model, scan, pano) if extra and job.wants_extra else None
+        return ScanResult(*facts, prediction, extra=made)
 
     return [result(scan) for scan in (job.input.scans() if job.sweep is None else [job.sweep])]
 

@@ -20,6 +20,7 @@ _COLUMNS = (
     "refusal",
     "simulated_model",
 )
+_PLACE_COLUMNS = ("elapsed", "x", "y", "z", "longitude", "latitude")  # After the probabilities.
 
 
 def write_results(path: Path, results: Iterable[tuple[ScanResult, Update]], model: Model) -> None:
@@ -29,10 +30,14 @@ def write_results(path: Path, results: Iterable[tuple[ScanResult, Update]], mode
         write_lines(path, (json.dumps(record) + "\n" for record in records))
         return
     rows = (
-        [*map(record.get, _COLUMNS), *map((record["probabilities"] or {}).get, model.categories)]
+        [
+            *map(record.get, _COLUMNS),
+            *map((record["probabilities"] or {}).get, model.categories),
+            *map(record.get, _PLACE_COLUMNS),
+        ]
         for record in records
     )
-    write_csv(path, [*_COLUMNS, *(f"p_{name}" for name in model.categories)], rows)
+    write_csv(path, [*_COLUMNS, *(f"p_{name}" for name in model.categories), *_PLACE_COLUMNS], rows)
 
 
 def _record(result: ScanResult, update: Update, model: Model) -> dict[str, Any]:
@@ -44,9 +49,16 @@ def _record(result: ScanResult, update: Update, model: Model) -> dict[str, Any]:
         None if result.time is None else round(result.time, 6),
         result.returns,
         update.label,
-        shares and max(shares.values()),
+        max(shares.values()) if shares and update.label in shares else None,
         update.unsmoothed,
         update.refusal,
         model.simulated,
     )
-    return {**dict(zip(_COLUMNS, values, strict=True)), "probabilities": shares}
+    place = result.elapsed, *(result.position or [None] * 3), *(result.fix or [None] * 2)
+    digits = 6, 3, 3, 3, 7, 7
+    rounded = (value and round(value, n) for value, n in zip(place, digits, strict=True))
+    return {
+        **dict(zip(_COLUMNS, values, strict=True)),
+        "probabilities": shares,
+        **dict(zip(_PLACE_COLUMNS, rounded, strict=True)),
+    }

@@ -4,15 +4,12 @@ import base64
 import io
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from mpo_jax import __version__
 from mpo_jax.explain.ticks import DISTANCES, HEIGHTS
 from mpo_jax.progress import counted
-
-# Okabe and Ito's colours, which most people with a colour deficiency can tell apart.
-_COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#d55e00", "#d8c926")
+from mpo_jax.report.colours import colour
 
 # Colour scales, as their darkest, middle and brightest colours.
 SCALES = {
@@ -20,12 +17,16 @@ SCALES = {
     "views": ("#000000", "#3f9bc0", "#ffffff"),
     "reflectance": ("#000000", "#9a9a9a", "#ffffff"),
     "occlusion": ("#1d1147", "#c53c68", "#fdf09a"),
+    "nearness": ("#0b1020", "#3d7fb0", "#fff3c4"),
+    "height": ("#0b1020", "#2fa39b", "#fff3c4"),
     "guided": ("#06141f", "#1f9e9a", "#f2ffe0"),
 }
 
 
 def render(template: str, simulated: bool = False, **values: Any) -> str:
     """A page that needs no other file. One about simulated scans gets a banner."""
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mpo_jax.report"),
         autoescape=True,
@@ -37,13 +38,6 @@ def render(template: str, simulated: bool = False, **values: Any) -> str:
     environment.globals |= {"version": __version__, "scales": SCALES, "zip": zip}
     environment.globals["view_ticks"] = {"height": HEIGHTS, "distance": DISTANCES}
     return environment.get_template(template).render(values, simulated=simulated)
-
-
-def colour(category: int) -> str:
-    """A CSS colour. Past the palette, hues are a golden angle apart."""
-    if category < len(_COLOURS):
-        return _COLOURS[category]
-    return f"hsl({category * 137.5 % 360:.0f} 55% {38 + category % 3 * 13}%)"
 
 
 def png(picture: np.ndarray, scale: str) -> str:

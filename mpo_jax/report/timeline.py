@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from mpo_jax.inference.stream import MAX_GAP, Update
+from mpo_jax.inference.stretches import REFUSED
+from mpo_jax.report.colours import colour
 from mpo_jax.storage import MARK, replacing
 
 MAX_RECORDINGS = 24
@@ -79,7 +81,7 @@ class Timeline:
         lasts = np.append(np.where(steps > max(MAX_GAP, 2 * period), period, steps), period)
         edges = np.column_stack([times, times + lasts]).ravel()
         count = len(self._categories)
-        labels = [update.label or "(refused)" for _, update in track.points]
+        labels = [update.label or REFUSED for _, update in track.points]
         lanes = list(dict.fromkeys([*self._categories, *labels]))
         winners = np.array([lanes.index(label) for label in labels])
         shares = np.eye(len(lanes))[winners]
@@ -87,8 +89,8 @@ class Timeline:
             if update.probabilities is not None:
                 row[:count] = update.probabilities
         for lane in range(len(lanes)):
-            floor, colour = lane + 0.45, f"C{lane}" if lane < count else "black"
-            for shown, fill in ((winners != lane, "0.8"), (winners == lane, colour)):
+            floor, own = lane + 0.45, colour(lanes[lane])
+            for shown, fill in ((winners != lane, "0.8"), (winners == lane, own)):
                 heights = np.column_stack([shares[:, lane] * shown, np.zeros(len(times))]).ravel()
                 axes.fill_between(edges, floor, floor - 0.9 * heights, step="post", fc=fill, lw=0)
             axes.axhline(floor, color="0.85", lw=0.5)

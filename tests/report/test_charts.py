@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from mpo_jax.report.charts import Axis
-from mpo_jax.report.html import colour, png
+from mpo_jax.report.colours import colour
+from mpo_jax.report.html import png
 
 
 @hypothesis.given(st.lists(st.floats(0, 100), min_size=1, max_size=4))
@@ -33,4 +34,4 @@ def test_a_picture_keeps_its_pixels_in_place():
 
 
 def test_thirty_categories_have_thirty_colours():
-    assert len({colour(category) for category in range(30)}) == 30
+    assert len({colour(f"place {category}") for category in range(30)}) == 30
