@@ -18,6 +18,7 @@ from mpo_jax.inference.stream import MAX_GAP, Update
 from mpo_jax.live.sweeps import Sweeps
 from mpo_jax.scans.intensity import with_recording_scale
 from mpo_jax.scans.options import ReadOptions
+from mpo_jax.scans.points import scan_from_columns
 from mpo_jax.scans.recording import NANOSECONDS
 from mpo_jax.scans.scan import Scan
 from mpo_jax.scans.transforms import header_stamp
@@ -101,11 +102,12 @@ class Follower:
         self._answered, self._warning, self._warned = -math.inf, "", -math.inf
 
     def compile(self) -> None:
-        """Runs the model on made-up sweeps of each size, so that no real one waits for XLA."""
+        """Runs the model on made-up sweeps of each size and form, so that no real one waits."""
         sensor = self.model.view.sensor or get_sensor("hdl32e")
         for size in _CLOUD_SIZES:
             scan = _courtyard(sensor.elevations, size // len(sensor.elevations))
-            self.model.probabilities(scan, check=False)
+            for grid in (scan.grid, None):
+                self.model.probabilities(dataclasses.replace(scan, grid=grid), check=False)
 
     def add_cloud(self, cloud: Any, now: float) -> None:
         """Takes a PointCloud2."""
@@ -212,9 +214,10 @@ class Follower:
 
 
 def _courtyard(elevations: tuple[float, ...], columns: int) -> Scan:
-    """A sweep from 2 m above level ground, within a wall that is 10 to 20 m away."""
+    """An organized sweep from 2 m above level ground, within a wall that is 10 to 20 m away."""
     azimuth = np.linspace(np.pi, -np.pi, columns, endpoint=False)
     slope = np.tan(np.radians(np.clip(elevations, -80, 80)))[:, None]
     distance = np.minimum(15 + 5 * np.sin(3 * azimuth), 2 / np.maximum(-slope, 1e-3))
     xyz = distance * np.cos(azimuth), distance * np.sin(azimuth), distance * slope
-    return Scan(np.array(xyz, np.float32).reshape(3, -1).T, np.float32(distance).ravel())
+    intensity = distance.astype(np.float32)
+    return scan_from_columns([*xyz, intensity], "a made-up sweep")
