@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import importlib.util
 import os
 import re
 import signal
@@ -36,7 +37,8 @@ def cache_compilations() -> None:
     JAX's own variables take precedence, and JAX_ENABLE_COMPILATION_CACHE=0 turns it off.
     """
     base = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    if base.is_absolute():
+    # On a GPU, XLA would print a warning of its own if the folder cannot be made.
+    if base.is_absolute() and _make_folder(base / "mpo-jax"):
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(base / "mpo-jax"))
         # By default JAX keeps only what took a second, and prediction is many shorter compilations.
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
@@ -55,6 +57,22 @@ def cache_compilations() -> None:
             show(message, *place)
 
     warnings.showwarning = show_or_mend  # type: ignore[assignment]
+
+
+def _make_folder(folder: Path) -> bool:
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.path.isdir(folder)  # noqa: PTH112
+
+
+def import_event_writer() -> None:
+    """Keeps tensorboardX from loading PyTorch, which takes a second, for one type annotation."""
+    if "torch" not in sys.modules and importlib.util.find_spec("torch"):
+        sys.modules["torch"] = None  # type: ignore[assignment]
+        try:
+            import tensorboardX  # noqa: F401
+        finally:
+            del sys.modules["torch"]
 
 
 def _on_signal(number: int, frame: FrameType | None) -> NoReturn:

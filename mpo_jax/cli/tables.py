@@ -13,6 +13,7 @@ from pathlib import Path
 
 from mpo_jax.cli.console import Console, printable
 from mpo_jax.cli.flags import add_plugin
+from mpo_jax.cli.startup import import_event_writer
 from mpo_jax.errors import InputError
 
 
@@ -56,6 +57,7 @@ def run(flags: argparse.Namespace) -> None:
         runs = tables.cnn_paper_runs(paths, flags.simulated, flags.changes)
     else:
         runs = tables.ltp_paper_runs(flags.config or "sim_lms151", flags.changes)
+    import_event_writer()
     folder = flags.workdir or Path("runs", f"tables-{flags.paper}")
     results = dict(zip(runs, train_all([*runs.values()], folder, "all", Console()), strict=True))
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import Console, printable, table
+from mpo_jax.cli.startup import import_event_writer
 from mpo_jax.data.sets import FoldId, parse_fold
 from mpo_jax.errors import InputError
 
@@ -49,6 +50,7 @@ def run(flags: argparse.Namespace) -> None:
             "across hosts, give --coordinator=ADDRESS:PORT, --processes=N of at least 2, "
             "and --process from 0 to N - 1"
         )
+    import_event_writer()
     with _hosts(flags) if flags.coordinator else contextlib.nullcontext():
         if values:
             _sweep(flags, values, fold)

@@ -10,7 +10,7 @@ from mpo_jax.categories import CATEGORIES
 from mpo_jax.data.sets import ScanSet
 from mpo_jax.evaluation import published
 
-FORMAT = 1
+FORMAT = 2  # It adds `outline` and `content`.
 
 
 @dataclasses.dataclass(frozen=True)

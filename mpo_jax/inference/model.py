@@ -34,7 +34,7 @@ from mpo_jax.storage import write_arrays, write_json
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT = 1
+FORMAT = 2  # It adds the projection from bare points, "unknown", dropout and width.
 _ROWS_APART = 2.0  # Degrees. A panorama whose rows lie further from the model's is another grid.
 
 ScanLike = Scan | np.ndarray | StrPath

@@ -15,10 +15,18 @@ from mpo_jax.errors import InputError
 from mpo_jax.models.registry import METHODS, ModelSettings
 from mpo_jax.models.train_settings import TrainSettings
 from mpo_jax.plugins import describe_fault, run_plugin
+from mpo_jax.runs.folder import CONFIG_FORMAT
 from mpo_jax.storage import read_json
 
-FORMAT = 1
 _SECTIONS = ("data", "model", "train")
+_FOR_FILES = [
+    f"data.{key}"
+    for key in ("set_pattern", "topic", "frame", "layout", "units", "scans_in", "intensity_max")
+]
+_FOR_SIMULATOR = [
+    f"data.{key}"
+    for key in ("seed", "categories", "sets", "scans_per_set", "sites_per_set", "rays", "like")
+]
 
 # A wheel holds the configs inside the package; a checkout has them beside it.
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -50,17 +58,40 @@ class Experiment:
             start = Path(train.start_from).expanduser().resolve()
             train = dataclasses.replace(train, start_from=str(start))
         data = _projected(model, typed.data.resolved())
+        if train.distort and data.projection == "points":
+            raise InputError(
+                f"train.distort changes a panorama on the beams, and {model.name} reads bare "
+                "points here; leave it unset"
+            )
         data = data.replace(channels=_channels(model, data.channels))
         return dataclasses.replace(typed, data=data, train=train)
 
     def to_dict(self) -> dict[str, Any]:
         """What a run's config.json holds."""
-        return {"format": FORMAT, **dataclasses.asdict(self)}
+        return {"format": CONFIG_FORMAT, **dataclasses.asdict(self)}
 
     def settings(self) -> dict[str, Any]:
         """All that it holds but the name, by dotted key."""
         values = _flat(dataclasses.asdict(self))
         return {key: value for key, value in values.items() if key != "name"}
+
+    def unused_settings(self) -> list[str]:
+        """The keys of those that were changed, but that this method or this data cannot heed.
+
+        They are no error, since one config may serve several methods, as in a sweep.
+        """
+        keys = self.model.method.unused_settings(self.train)
+        keys += _FOR_FILES if self.data.dataset == "mpo_sim" else _FOR_SIMULATOR
+        if self.data.projection == "points":
+            keys.append("data.blend_holes")
+            if self.data.dataset != "mpo_sim":  # There it is the sensor to simulate.
+                keys.append("data.sensor")
+        defaults = [
+            Experiment(data=data, train=self.model.method.training).settings()
+            for data in _presets(self.data)
+        ]
+        values = self.settings()
+        return [key for key in keys if all(values[key] != own[key] for own in defaults)]
 
 
 Config: TypeAlias = Experiment | ConfigDict | Mapping[str, Any] | str | os.PathLike[str]
@@ -115,7 +146,7 @@ def _given(config: Config) -> dict[str, Any]:
         path = _find(config)
         if path.suffix != ".json":
             return _run_file(path) | {"name": path.stem}
-        config = read_json(path, FORMAT)
+        config = read_json(path, CONFIG_FORMAT)
     given = _flat(config)
     if given.pop("format", None):  # A run spells out its method's defaults too.
         stored = _typed(given)
@@ -178,7 +209,7 @@ def _projected(model: ModelSettings, data: DataSettings) -> DataSettings:
     """The data on the method's projection. A setting that only beams can heed is not dropped."""
     data = data.replace(projection=model.method.projection or data.projection)
     for key in ("shape", "elevations", "max_range", "channels"):
-        defaults = {getattr(preset, key) for preset in PRESETS.values()}
+        defaults = {getattr(preset, key) for preset in _presets(data)}
         if data.projection == "points" and getattr(data, key) not in (*defaults, ("depth",)):
             remedy = "model.name=pano" if model.method.projection else "data.projection=beams"
             raise InputError(
@@ -186,6 +217,11 @@ def _projected(model: ModelSettings, data: DataSettings) -> DataSettings:
                 f"points here; leave it unset, or give --config.{remedy}"
             )
     return data
+
+
+def _presets(data: DataSettings) -> list[DataSettings]:
+    """Those that a config on this dataset may have started from."""
+    return [preset for preset in PRESETS.values() if preset.dataset == data.dataset]
 
 
 def _channels(model: ModelSettings, asked: tuple[str, ...]) -> tuple[str, ...]:

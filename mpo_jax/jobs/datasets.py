@@ -38,8 +38,9 @@ def prepare(
     """
     builder.download_and_prepare(download_config=None if beam is None else beam_config(beam))
     about = builder.about
+    scans = "simulated scans" if about.simulated else "scans"
     progress.note(
-        f"{about.name}: {sum(about.scan_counts()):,} {'simulated ' * about.simulated}scans in "
+        f"{about.name}: {sum(about.scan_counts()):,} {scans} in "
         f"{len(about.sets)} sets of {len(about.categories)} categories."
     )
     if about.skipped:

@@ -178,7 +178,7 @@ class SvmLearner(Learner):
             np.array([s.split for s in about.sets])[dataset.sets],
             dataset.rows(sets),
             categories=len(about.categories),
-            dimensions=model.dimensions if model.method.svd else None,
+            dimensions=model.svd_dimensions,
             seed=self.experiment.seed,
             progress=progress,
         )

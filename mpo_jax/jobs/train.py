@@ -28,13 +28,24 @@ from mpo_jax.storage import write_json
 from mpo_jax.training.side_by_side import run_folds
 
 
+class Results(dict[str, Any]):
+    """What `train` returns: a dict that a notebook shows in one line."""
+
+    def __repr__(self) -> str:
+        shown = ("model", "ccr_mean", "simulated", "workdir", "unused_settings")
+        values = {key: self[key] for key in shown if self.get(key)}
+        if "ccr_mean" in values:
+            values["ccr_mean"] = round(values["ccr_mean"], 2)
+        return f"Results({', '.join(f'{key}={value!r}' for key, value in values.items())})"
+
+
 def train(
     config: Config,
     workdir: str | os.PathLike[str] | None = None,
     fold: FoldId = 0,
     progress: Progress | bool = False,
     cache: DatasetCache | None = None,
-) -> dict[str, Any]:
+) -> Results:
     """Prepares the data, then trains and tests. Called again, it resumes where it stopped.
 
     Args:
@@ -45,11 +56,14 @@ def train(
       cache: Give several calls the same one, and they list and load their data once.
 
     Returns:
-      What results.json holds, the run folder as "workdir", and its page as "report".
-      Across hosts, processes other than 0 write nothing and return an empty dict.
+      What results.json holds, the run folder as "workdir", its page as "report", and as
+      "unused_settings" those that were changed to no effect. Across hosts, processes other than 0
+      write nothing and return an empty dict.
     """
     experiment, fold, progress = Experiment.of(config), parse_fold(fold), as_progress(progress)
     cache = cache or DatasetCache()
+    if unused := experiment.unused_settings():
+        progress.note(f"No effect on {experiment.model.name} with this data: {', '.join(unused)}")
 
     # Prepare. A bad fold or work folder is refused before any scan is read.
     builder = cache.builder(experiment, progress, stored_dataset(experiment, workdir))
@@ -68,7 +82,7 @@ def train(
         learners = make_learners(experiment, data, [folds[k] for k in left])
     if jax.process_index() > 0:
         learners[0].assist()
-        return {}
+        return Results()
 
     def fit_and_test(learner: Learner, k: FoldId, progress: Progress) -> None:
         folder, dataset, started = run.fold_folder(k), learner.data.dataset, time.monotonic()
@@ -99,7 +113,7 @@ def train(
 
     # Write.
     results, report = write_results(run), write_report(run, progress=progress)
-    return {**results, "workdir": str(run.path), "report": str(report)}
+    return Results(results, workdir=str(run.path), report=str(report), unused_settings=unused)
 
 
 def _validate(fit: FitResult, dataset: Dataset, fold: Fold) -> tuple[dict[str, Any], int, float]:

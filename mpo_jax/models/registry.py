@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from mpo_jax.conversion import changed
 from mpo_jax.data.examples import Histogram
@@ -61,6 +61,11 @@ class ModelSettings:
         """What the name stands for."""
         return METHODS[self.name]
 
+    @property
+    def svd_dimensions(self) -> int | None:
+        """`dimensions`, for a method that has an SVD."""
+        return self.dimensions if isinstance(self.method, SvmMethod) and self.method.svd else None
+
     def inputs(self, channels: Channels) -> Channels:
         """The attributes of a `Panorama` that it reads for these channels."""
         return ("marked_depth", *channels[1:]) if self.method.marks_view else channels
@@ -102,10 +107,7 @@ class Method(abc.ABC):
       projection: The one that it reads, whatever `data.projection` says; None for either.
       parts: What `model.without` can take from it.
       smallest: The fewest rows and columns that it can pool.
-      svd: Whether an SVD reduces its inputs to `model.dimensions`.
     """
-
-    has_maps: ClassVar[bool]
 
     training: TrainSettings = dataclasses.field(default_factory=TrainSettings)
     channels: Channels = ("depth",)
@@ -114,7 +116,10 @@ class Method(abc.ABC):
     projection: str | None = "beams"
     parts: tuple[str, ...] = ()
     smallest: int = 0
-    svd: bool = False
+
+    @abc.abstractmethod
+    def unused_settings(self, train: TrainSettings) -> list[str]:
+        """The dotted keys of the settings that have no effect on it."""
 
     def histogram(self, model: ModelSettings, channels: Channels) -> Histogram | None:
         """See `ModelSettings.histogram`."""
@@ -129,11 +134,19 @@ class Method(abc.ABC):
 
 @dataclasses.dataclass(frozen=True)
 class NetworkMethod(Method):
-    """A Flax module on panoramas, built from the number of categories, the view and settings."""
+    """A Flax module on panoramas.
 
-    has_maps = True
+    Attributes:
+      build: Makes it from the number of categories, the view and the settings.
+      has_init: Whether it follows `model.init`.
+    """
 
     build: Callable[[int, "View", ModelSettings], "nn.Module"]
+    has_init: bool = False
+
+    def unused_settings(self, train: TrainSettings) -> list[str]:
+        used = {"model.init": self.has_init, "train.patience": train.stops_early}
+        return ["model.dimensions", *(key for key, is_used in used.items() if not is_used)]
 
     def restore(
         self, model: ModelSettings, arrays: Arrays, count: int, channels: Channels, view: "View"
@@ -146,9 +159,14 @@ class NetworkMethod(Method):
 
 @dataclasses.dataclass(frozen=True)
 class SvmMethod(Method):
-    """The descriptor of the same name, then an SVM."""
+    """The descriptor of the same name, then with `svd` a reduction, and then an SVM."""
 
-    has_maps = False
+    svd: bool = False
+
+    def unused_settings(self, train: TrainSettings) -> list[str]:
+        model = ["init", "dropout", "width", *([] if self.svd else ["dimensions"])]
+        keys = [f"model.{key}" for key in model] + [f"train.{key}" for key in vars(train)]
+        return [*keys, "data.shape", "data.elevations"]  # It reads the sensor's own grid.
 
     def histogram(self, model: ModelSettings, channels: Channels) -> Histogram:
         return Histogram(model.name, channels)
@@ -177,11 +195,6 @@ def register_network(name: str, module: Callable[..., "nn.Module"], **training: 
     register(METHODS, name, method)
 
 
-def network_names() -> list[str]:
-    """The methods that are networks."""
-    return [name for name, method in METHODS.items() if isinstance(method, NetworkMethod)]
-
-
 def _cnn(categories: int, view: "View", settings: ModelSettings) -> "nn.Module":
     from mpo_jax.models.cnn import CNN
 
@@ -200,14 +213,14 @@ def _pano(categories: int, view: "View", settings: ModelSettings) -> "nn.Module"
     return Pano(categories, view.row_elevations(), view.range_scale, frozenset(settings.without))
 
 
-def _polar(categories: int, view: "View", model: ModelSettings) -> "nn.Module":
+def _polar(categories: int, view: "View", settings: ModelSettings) -> "nn.Module":
     from mpo_jax.models.polar import Polar
 
     return Polar(categories)
 
 
 METHODS: dict[str, Method] = {
-    "cnn": NetworkMethod(_cnn, smallest=4),
+    "cnn": NetworkMethod(_cnn, has_init=True, smallest=4),
     "vgg11": NetworkMethod(
         _vgg11, training=TrainSettings(optimizer="sgd"), parts=("wrap", "pooling"), smallest=32
     ),

@@ -11,7 +11,8 @@ from mpo_jax.data.sets import FINAL, FoldId
 from mpo_jax.errors import InputError
 from mpo_jax.storage import read_json
 
-FORMAT = 1
+FORMAT = 1  # Of results.json and each result.json.
+CONFIG_FORMAT = 2  # It adds settings. One that a file of format 1 lacks keeps its default.
 
 
 @contextlib.contextmanager
@@ -58,7 +59,7 @@ class Run:
         """Its settings."""
         if not self.config_file.is_file():
             raise InputError(f"{self.path}: is no run folder, as it has no config.json")
-        return read_json(self.config_file, FORMAT)
+        return read_json(self.config_file, CONFIG_FORMAT)
 
     def dataset(self) -> dataset.Description:
         """What it was trained and tested on."""

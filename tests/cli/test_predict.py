@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -79,6 +80,7 @@ def test_smoothing_stays_within_a_folder_or_a_set(predict, files, flag):
     assert (initials(rows), initials(rows, "unsmoothed")) == ("ffffuuuf", "fffuuuuf")
 
 
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="a GPU is fed by threads alone")
 def test_worker_processes_answer_as_threads_do(predict, files, monkeypatch):
     files("a/", "ffuhf" * 4)
     Path("a/9b.pcd").write_text("no cloud")

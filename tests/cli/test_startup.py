@@ -62,3 +62,16 @@ points = numpy.fromfile({str(tmp_path / "points")!r}, "<f4").reshape(-1, 4)
 print(mpo_jax.load({str(two_way_model)!r}).predict(points).label, state() == before)
 """)
     assert done.stdout == "urban True\n", done.stderr
+
+
+def test_training_does_not_load_an_installed_pytorch(tmp_path):
+    (tmp_path / "torch.py").write_text("print('loaded'); Tensor = None")
+    done = python(f"""
+import sys
+sys.path.insert(0, {str(tmp_path)!r})
+from mpo_jax.cli import main, train
+train._train = lambda *_: __import__("tensorboardX")
+print(main.run(["--config=demo"]))
+import torch
+""")
+    assert done.stdout == "0\nloaded\n", done.stderr

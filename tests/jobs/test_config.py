@@ -11,7 +11,7 @@ from mpo_jax.storage import write_json
 def test_shipped_configs_are_valid_and_come_back_from_a_run(name):
     experiment = Experiment.of(name)
     write_json(Path("config.json"), experiment.to_dict())
-    assert experiment.name == name
+    assert (experiment.name, experiment.unused_settings()) == (name, [])
     assert Experiment.of("config.json") == experiment == Experiment.of(f"configs/{name}.py")
 
 
@@ -72,7 +72,7 @@ def test_a_value_that_was_set_stays_even_if_it_was_the_default():
         ({"train.batch_size": "1.5"}, "train.batch_size must be a whole number"),
         ({"train.batch_size": 0}, "at least 1"),
         ({"train.learning_rate": "nan"}, "train.learning_rate must be"),
-        ({"model.name": "resnet"}, "choose from cnn, vgg11, pano, spin"),
+        ({"model.name": "resnet"}, "choose from cnn, vgg11, pano, polar, spin"),
         ({"model.name": "ltp_ni", "data.channels": "depth"}, "reads depth and reflectance"),
         ({"model.dropout": "1"}, "model.dropout must be from 0 to below 1"),
         ({"model.width": "wide"}, "model.width must be a whole number"),
@@ -85,6 +85,35 @@ def test_a_value_that_was_set_stays_even_if_it_was_the_default():
 def test_a_bad_setting_is_named(changes, message):
     with pytest.raises(InputError, match=message):
         Experiment.of(get_config("demo", changes))
+
+
+@pytest.mark.parametrize("name", ["sparse", "dense", "sparse_pano", "sim_dense", "sim_lms151"])
+def test_polar_takes_the_data_of_any_sensor(name):
+    experiment = Experiment.of(name, {"model.name": "polar"})
+    assert (experiment.data.projection, experiment.train.distort) == ("points", False)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"train.distort": True}, {"data.shape": "192,576"}, {"data.max_range": 80}]
+)
+def test_a_setting_for_the_beams_is_refused_from_bare_points(changes):
+    with pytest.raises(InputError, match=f"{min(changes)} .* polar reads bare points"):
+        Experiment.of("folder", changes)
+
+
+@pytest.mark.parametrize(
+    ("name", "used", "unused"),
+    [
+        ("sparse", {"model.init": "torch", "train.patience": 3}, {"model.dimensions": 9}),
+        ("sparse", {"data.topic": "/a"}, {"data.categories": "coast,urban"}),
+        ("sparse_pano", {"model.width": 8}, {"model.init": "torch", "train.patience": 3}),
+        ("sim_lms151", {"model.dimensions": 9}, {"model.dropout": 0.1, "train.batch_size": 8}),
+        ("sim_sparse", {"model.name": "lbp"}, {"model.dimensions": 9, "data.units": "mm"}),
+        ("folder", {"data.height": 2}, {"data.sensor": "vlp16"}),
+    ],
+)
+def test_settings_without_effect_are_named(name, used, unused):
+    assert Experiment.of(name, used | unused).unused_settings() == list(unused)
 
 
 def test_a_users_config_file_is_run_and_its_faults_are_named():

@@ -108,7 +108,7 @@ cache_compilations()
 import jax
 double = jax.jit(lambda x: 2 * x)
 double(1)
-(entry,) = pathlib.Path("mpo-jax").iterdir()
+(entry,) = pathlib.Path("mpo-jax").glob("jit__lambda*")  # A GPU adds its tuning results.
 for size in (200, 0):
     os.truncate(entry, size)
     jax.clear_caches()

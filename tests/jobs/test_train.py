@@ -4,6 +4,7 @@ import shutil
 import statistics
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -35,6 +36,8 @@ def test_all_folds_test_each_scan_once_and_equal_a_fold_alone(tiny, history):
     stored = json.loads(Path("all/results.json").read_text())
     assert (stored["format"], stored["simulated"], stored["published"]) == (1, True, None)
     assert stored["folds"] == results["folds"]
+    figures = f"ccr_mean={round(statistics.mean(rates), 2)}, simulated=True"
+    assert repr(results) == f"Results(model='cnn', {figures}, workdir='all')"
     assert b"validation/loss" in next(Path("all/fold_0").glob("events.out.*")).read_bytes()
 
     mpo_jax.train(tiny(), "alone", fold=2)
@@ -64,12 +67,13 @@ def test_a_loaded_model_repeats_its_test_predictions_from_the_points(tiny, chang
     mpo_jax.train(tiny(changes), "run", fold=1)
     model, rows = mpo_jax.load("run"), {row["source"]: row for row in predictions("run/fold_1")}
     source = simulated_source(Experiment.of(tiny()).data)
+    tolerance = 1e-3 if jax.default_backend() == "cpu" else 3e-3  # On an H100, 1.2e-3.
     for index in (1, 5, 21):
         (scan,) = next(source.jobs(index)).scans()
         prediction = model.predict(scan, check=False)
         wanted = [float(rows[scan.source][f"p_{name}"]) for name in model.categories]
         assert prediction.label == rows[scan.source]["predicted"]
-        np.testing.assert_allclose(prediction.probabilities, wanted, atol=1e-3)
+        np.testing.assert_allclose(prediction.probabilities, wanted, atol=tolerance)
 
 
 def test_the_final_model_trains_on_all_but_one_set_and_is_the_one_that_loads(tiny):
@@ -162,3 +166,9 @@ def test_a_users_own_files_in_the_work_folder_are_kept(tiny, name):
     with pytest.raises(mpo_jax.InputError, match=name):
         mpo_jax.train(tiny(), ".")
     assert [path.read_text() for path in Path().iterdir()] == ["{}"]
+
+
+def test_a_setting_without_effect_is_named_before_the_work_begins(tiny, capsys):
+    with pytest.raises(mpo_jax.InputError, match="fold"):
+        mpo_jax.train(tiny({"model.dimensions": 3}), fold=99, progress=True)
+    assert capsys.readouterr().err == "No effect on cnn with this data: model.dimensions\n"

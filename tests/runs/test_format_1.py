@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from flax.traverse_util import flatten_dict
 
 import mpo_jax
 from mpo_jax.cli.main import run
@@ -53,3 +54,17 @@ def test_weights_from_another_run_are_refused(stored, name, other):
     shutil.copy(stored / other / "fold_0/model.npz", stored / name / "fold_0")
     with pytest.raises(mpo_jax.InputError, match="the model is damaged"):
         mpo_jax.load(stored / name)
+
+
+def test_a_file_with_fields_that_format_1_lacks_has_a_later_format(stored):
+    """The first release then refuses it by name, where it would crash on those fields."""
+    folder = stored / "cnn"
+    anew = {
+        "config.json": Experiment.of(folder / "config.json").to_dict(),
+        "dataset.json": Run(folder).dataset().to_dict(),
+        "fold_0/model.json": mpo_jax.load(folder).to_dict(),
+    }
+    for name, new in anew.items():
+        old = json.loads((folder / name).read_text())
+        assert flatten_dict(new).keys() - flatten_dict(old).keys()
+        assert new["format"] > old["format"] == 1
