@@ -31,6 +31,16 @@ def presets(name: str) -> list[tfds.core.BuilderConfig]:
     return [tfds.core.BuilderConfig(name=config) for builder, config in names if builder == name]
 
 
+class _Configs(dict[str, tfds.core.BuilderConfig]):
+    """Also claims every stored name, as TFDS asks without saying in which `data_dir`.
+
+    It would open the rest with a builder of its own, which cannot give array_record to tf.data.
+    """
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or prepared.is_stored_name(name)
+
+
 class _OfflineInfo(tfds.core.DatasetInfo):
     def initialize_from_bucket(self) -> None:
         """TFDS would look the dataset up online."""
@@ -103,10 +113,8 @@ class ScanBuilder(FileReaderBuilder):
     @tfds.core.utils.classproperty
     @classmethod
     def builder_configs(cls) -> dict[str, tfds.core.BuilderConfig]:
-        """The named configs, and those prepared: `tfds.load` reads array_record only through us."""
-        folder = Path(tfds.core.constants.get_default_data_dir()).expanduser() / cls.name
-        stored = (tfds.core.BuilderConfig(name=name) for name in prepared.stored_names(folder))
-        return {config.name: config for config in (*cls.BUILDER_CONFIGS, *stored)}
+        """The named configs."""
+        return _Configs({config.name: config for config in cls.BUILDER_CONFIGS})
 
     @classmethod
     def get_builder_config(cls, name: str, version: Any = None) -> tfds.core.BuilderConfig:

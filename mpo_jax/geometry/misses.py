@@ -1,7 +1,5 @@
 """Misses that a driver or a simulator has stored as points at one fixed range."""
 
-import dataclasses
-
 import numpy as np
 
 from mpo_jax.arrays import spread
@@ -28,15 +26,8 @@ def find_misses(xyz: np.ndarray) -> np.ndarray | None:
 
 def without_misses(scan: Scan) -> Scan:
     """The scan without such points: the very same object if it has none."""
-    if (misses := find_misses(scan.xyz)) is None:
-        return scan
-    kept = np.flatnonzero(~misses)
-    return dataclasses.replace(
-        scan,
-        xyz=scan.xyz[kept],
-        intensity=None if scan.intensity is None else scan.intensity[kept],
-        grid=scan.grid and dataclasses.replace(scan.grid, cells=scan.grid.cells[kept]),
-    )
+    misses = find_misses(scan.xyz)
+    return scan if misses is None else scan.take(~misses)
 
 
 def _outermost(xyz: np.ndarray) -> np.ndarray:

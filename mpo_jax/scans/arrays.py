@@ -30,14 +30,14 @@ def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
         zipped = file.read(2) == b"PK"
         file.seek(0)
         if zipped:
-            yield _read_archive(file, str(path))
+            yield _read_archive(file, str(path), options.units)
             return
         array = _read_array(file, limits.bytes_left(file))
     is_mpo = MPO_NAME.match(path.name) and path.absolute().parent.name.lower() == "depth"
     if is_mpo and array.ndim == 2 and not array.dtype.names:  # Others' images have other angles.
         yield _read_depth(array, path)
     else:
-        yield points.scan_from_array(array, str(path))
+        yield points.scan_from_array(array, str(path), options.units)
 
 
 def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
@@ -58,7 +58,7 @@ def _read_array(file: IO[bytes], size: int) -> np.ndarray:
     return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran else "C")
 
 
-def _read_archive(file: IO[bytes], source: str) -> Scan:
+def _read_archive(file: IO[bytes], source: str, units: str | None) -> Scan:
     """The scan in arrays named x, y and z, or in the one array that can be points."""
     packed = limits.bytes_left(file)
     with zipfile.ZipFile(file) as archive:
@@ -72,11 +72,11 @@ def _read_archive(file: IO[bytes], source: str) -> Scan:
         names = list(members)
         if {"x", "y", "z"} <= set(map(points.plain_name, names)):
             columns = [load(names[i]) for i in points.point_fields(names)]
-            return points.scan_from_columns(columns, source)
+            return points.scan_from_columns(points.in_metres(columns, names, units), source)
         cloud = load(_cloud_name(archive, members))
         intensities = points.intensity_fields(names)
         if not intensities or cloud.dtype.names or not points.holds_points(cloud.shape):
-            return points.scan_from_array(cloud, source)
+            return points.scan_from_array(cloud, source, units)
         column = (*cloud.shape[:-1], 1)
         values = [each[..., 0] if each.shape == column else each for each in map(load, intensities)]
         return points.scan_from_columns([*np.moveaxis(cloud[..., :3], -1, 0), *values], source)

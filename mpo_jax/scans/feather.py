@@ -7,7 +7,7 @@ from pyarrow import dataset
 
 from mpo_jax.scans import limits
 from mpo_jax.scans.options import ReadOptions
-from mpo_jax.scans.points import point_fields, scan_from_columns
+from mpo_jax.scans.points import in_metres, point_fields, scan_from_columns
 from mpo_jax.scans.scan import Scan
 
 
@@ -19,4 +19,5 @@ def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
     limits.check_points(count)
     limits.check_unpacked(12 * count, path.stat().st_size)
     table = file.to_table(names, use_threads=False)
-    yield scan_from_columns([column.to_numpy() for column in table.columns], str(path))
+    columns = [column.to_numpy() for column in table.columns]
+    yield scan_from_columns(in_metres(columns, names, options.units), str(path))

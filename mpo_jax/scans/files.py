@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from mpo_jax.errors import InputError
 from mpo_jax.scans.options import ReadOptions
-from mpo_jax.scans.pose_file import find_pose_file
+from mpo_jax.scans.pose_file import calibration_file, find_pose_file
 
 # The module of this package that reads each suffix. The first group may also be gzipped.
 _PLAIN = {
@@ -95,8 +95,9 @@ def companions(path: StrPath) -> list[Path]:
         own = [path / "metadata.yaml", *bag_storage(path)] if path.is_dir() else []
         beside = [*ouster_metadata(path), velodyne_calibration(path)]
         return [file for file in (*own, *beside) if file and file.exists()]
-    reflectance = reflectance_file(path)
-    return [file for file in (reflectance, find_pose_file(path)) if file and file.exists()]
+    poses = find_pose_file(path)
+    others = reflectance_file(path), poses, poses and calibration_file(path.parent)
+    return [file for file in others if file and file.exists()]
 
 
 def sibling_scans(folder: Path, suffix: str) -> list[Path]:

@@ -61,8 +61,10 @@ class SensorFrame:
         target = self._chosen[source]
         if target == source or not source:
             return scan if source else dataclasses.replace(scan, frame=target or None)
-        if target == _housing(source) and target not in self._tree.linked(source):
-            return transformed(scan, _TO_OUSTER_SENSOR, target)
+        if target == _housing(source):
+            is_linked = target in self._tree.linked(source)
+            matrix = self._tree.lookup(target, source, stamp) if is_linked else _TO_OUSTER_SENSOR
+            return dataclasses.replace(transformed(scan, matrix, target), to_housing=matrix)
         return transformed(scan, self._tree.lookup(target, source, stamp), target)
 
     def pose(self, frame: str | None, *stamps: int) -> np.ndarray | None:
@@ -77,6 +79,13 @@ class SensorFrame:
             with contextlib.suppress(NoTransform):
                 return self.track and self._tree.lookup(*self.track, stamp)
         return None
+
+
+def as_published(scan: Scan) -> Scan:
+    """An Ouster's cloud with its driver's intensity and frame, as models of format 1 learnt it."""
+    if scan.to_housing is not None:
+        scan = transformed(scan, np.linalg.inv(scan.to_housing))
+    return scan if scan.signal is None else dataclasses.replace(scan, intensity=scan.signal)
 
 
 def choose_frame(tree: TransformTree, frame: str, ignored: Collection[str] = ()) -> str:

@@ -55,9 +55,9 @@ def estimate_scale(intensity: np.ndarray | None) -> float | None:
         if sample[0] == 1 and sample[-1] > 1:  # Dark bytes.
             return 255.0
         return _COUNTS / _WORD if bright < 2 * _COUNTS / _WORD else 1.0
-    if bright <= 255:
-        return 255.0
-    return _COUNTS if bright < 4 * _COUNTS else _WORD
+    # Dim counts look like bright bytes, so one scale leads into the next without a step.
+    knots, scales = (255, 510, _COUNTS, 4 * _COUNTS), (255, _COUNTS, _COUNTS, 4 * _COUNTS)
+    return float(np.interp(bright, knots, scales, right=_WORD))
 
 
 def scan_scale(scan: Scan) -> float | None:

@@ -35,8 +35,6 @@ def scan_from_cloud(cloud: Any) -> Scan:
     limits.check_holds((cloud.height - 1) * row_step + packed_row, len(cloud.data))
     names = [field.name for field in cloud.fields]
     chosen = point_fields(names)
-    if is_ouster := {"reflectivity", "range"} <= set(names):  # Its captures give that channel.
-        chosen[3:] = sorted(chosen[3:], key=lambda i: names[i] != "reflectivity")
     columns = []
     for field in (cloud.fields[i] for i in chosen):
         if field.datatype not in _TYPES:
@@ -48,7 +46,10 @@ def scan_from_cloud(cloud: Any) -> Scan:
             )
         strides = (row_step, cloud.point_step)
         columns.append(np.ndarray(shape, dtype, cloud.data, field.offset, strides))
-    scan = scan_from_columns(columns, "")
+    is_ouster, signal = {"reflectivity", "range"} <= set(names), None
+    if is_ouster and names[chosen[3]] != "reflectivity":  # The channel that its captures give.
+        signal, columns[3:] = columns[3], columns[:2:-1]
+    scan = scan_from_columns(columns, "", signal=signal)
     # Calibrated reflectivity fills a byte, whatever the field's type. The earlier kind has 16 bits.
     is_byte = is_ouster and 0 < columns[3].max() <= 255
     scale = (0.0, 255.0) if is_byte else scan.intensity_limits

@@ -16,12 +16,32 @@ _UNIT_SPELLINGS = {
     "ft": r"(us|survey|international)*(ft|foot|feet)(us)?",
     "in": r"in|inch(es)?",
 }
+_UNIT_IN_BRACKETS = re.compile(r"[\[(] *(?:in +)?(.+?) *[\])]")
+_UNIT_SUFFIX = re.compile(r"^(\W*[xyz])[ _/]+(?:in +)?([a-z]+)$", re.IGNORECASE)
+_UNIT_LINE = re.compile(r"^\W*units *[:=] *(\w+)", re.IGNORECASE | re.MULTILINE)
+_UNIT_MENTION = re.compile(
+    r"\b(?:units?\W+(?:are +|in +)*|coordinates in +)((?:us |survey )*\w+)", re.IGNORECASE
+)
 
 
 def unit_named(text: str) -> str | None:
     """The key in `METRES_PER_UNIT` of a unit as a file spells it, or None."""
     text = re.sub(r"[\W_]", "", text.lower())
     return next((key for key, form in _UNIT_SPELLINGS.items() if re.fullmatch(form, text)), None)
+
+
+def split_unit(field: str) -> tuple[str, str | None]:
+    """A field's name and its unit, if it has one: `x (mm)`, `X[mm]` and `x_mm` do."""
+    if found := _UNIT_IN_BRACKETS.search(field):
+        return field[: found.start()], found[1]
+    found = _UNIT_SUFFIX.match(field)
+    return (found[1], found[2]) if found and unit_named(found[2]) else (field, None)
+
+
+def unit_in_comments(text: str) -> str:
+    """The unit that a file's title or comments give; by default, metres."""
+    mentioned = filter(unit_named, _UNIT_MENTION.findall(text))
+    return next(mentioned, None) or next(iter(_UNIT_LINE.findall(text)), "m")
 
 
 def metres_per(unit: str) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from mpo_jax.errors import InputError
 from mpo_jax.scans import limits
 from mpo_jax.scans.options import ReadOptions
-from mpo_jax.scans.points import point_fields, scan_from_columns
+from mpo_jax.scans.points import in_metres, point_fields, scan_from_columns
 from mpo_jax.scans.scan import Scan
 from mpo_jax.scans.viewpoint import in_sensor_frame
 
@@ -48,6 +48,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
             raise InputError(f"DATA is {header.encoding!r}, not ascii, binary or binary_compressed")
         if not limits.at_end(file):
             raise InputError(f"holds more than the {header.points:,} points of its header")
+    columns = in_metres(columns, header.names, options.units)
     scan = scan_from_columns(columns, str(path), header.shape)
     yield in_sensor_frame(scan, header.viewpoint, options.scans_in)
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from mpo_jax.errors import InputError
 from mpo_jax.scans.limits import check_points
+from mpo_jax.scans.options import metres_per, split_unit
 from mpo_jax.scans.scan import Grid, Scan
 
 # In order of preference. Ouster clouds have both of the first two. The last is what is left of
@@ -22,7 +23,7 @@ _MAX_FIELDS = 16
 
 def plain_name(name: str) -> str:
     """A field's name without its case, unit and prefix: `//X`, `x [m]` and `Points:0` are `x`."""
-    name = re.sub(r"[\[(].*|[^a-z0-9]", "", name.lower())
+    name = re.sub(r"[\[(].*|[^a-z0-9]", "", split_unit(name)[0].lower())
     name = re.sub(r"^(scalar|points?(m?xyz)?(?=[xyz012]$)|pos(ition)?(?=[xyz]$))", "", name)
     name = re.sub(r"(?<=^[xyz])[m1]$", "", name)  # Metres, or the first return.
     return {"0": "x", "1": "y", "2": "z"}.get(name, name)
@@ -44,13 +45,31 @@ def point_fields(names: Sequence[str]) -> list[int]:
     return [*map(plain.index, "xyz"), *map(names.index, intensity_fields(names))]
 
 
+def in_metres(
+    columns: Sequence[np.ndarray], names: Sequence[str], units: str | None, default: str = "m"
+) -> list[np.ndarray]:
+    """The columns of `point_fields(names)`, with the units in those names applied.
+
+    Where the user has given `units`, they stay as they are: `read_scans` applies those.
+    """
+    scaled = list(columns)
+    for axis, field in enumerate([] if units else point_fields(names)[:3]):
+        if (metres := metres_per(split_unit(names[field])[1] or default)) != 1:
+            scaled[axis] = scaled[axis].astype(float) * metres
+    return scaled
+
+
 def scan_from_columns(
-    columns: Sequence[np.ndarray], source: str, shape: tuple[int, int] | None = None
+    columns: Sequence[np.ndarray],
+    source: str,
+    shape: tuple[int, int] | None = None,
+    signal: np.ndarray | None = None,
 ) -> Scan:
     """Keeps the returns among x, y, z and optional intensity, each (N,) or (H, W).
 
     Of several intensity columns, the first that is not all zero counts.
     Columns of (H, W), or flat ones with the `shape` that they fill row by row, make a grid.
+    `signal` is a further column, for the Scan's field of that name.
     """
     if any(column.dtype.kind not in "fiu" for column in columns):
         raise InputError(f"coordinates and intensity must be numbers, not {columns[0].dtype}")
@@ -65,7 +84,11 @@ def scan_from_columns(
     if shape is not None and min(shape) > 1:
         grid = Grid(shape, returns.astype(np.int32))
     limits = (0.0, 255.0) if intensity and intensity[0].dtype == np.uint8 else None
-    return Scan(scan.xyz, scan.intensity, grid, source=source, intensity_limits=limits)
+    if signal is not None:
+        signal = signal.astype(np.float32).take(returns, mode="clip")
+    return Scan(
+        scan.xyz, scan.intensity, grid, source=source, intensity_limits=limits, signal=signal
+    )
 
 
 def _best_intensity(columns: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -100,11 +123,12 @@ def holds_points(shape: tuple[int, ...]) -> bool:
     return len(shape) in (2, 3) and 3 <= shape[-1] <= _MAX_FIELDS
 
 
-def scan_from_array(array: np.ndarray, source: str) -> Scan:
+def scan_from_array(array: np.ndarray, source: str, units: str | None = None) -> Scan:
     """The scan in a structured array, or in a plain one whose last axis is x, y, z, intensity."""
     if array.dtype.names:
         names = array.dtype.names
-        return scan_from_columns([array[names[i]] for i in point_fields(names)], source)
+        columns = [array[names[i]] for i in point_fields(names)]
+        return scan_from_columns(in_metres(columns, names, units), source)
     if not holds_points(array.shape):
         raise InputError(
             f"an array of shape {array.shape} is not points: the last axis must be x, y, z "

@@ -46,6 +46,11 @@ def _pose_file_in(folder: Path, _version: int) -> Path | None:
     return folder / names[0] if names else None
 
 
+def calibration_file(folder: Path) -> Path:
+    """Where KITTI keeps the calibration of the scans in a folder."""
+    return folder.absolute().parent / "calib.txt"
+
+
 def read_trajectory(file: Path, calibration: Path | None = None) -> Trajectory:
     """The poses in a file. KITTI's are the camera's, if its `calibration` has the line `Tr`."""
     rows = _table(file)

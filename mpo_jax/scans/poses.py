@@ -15,7 +15,7 @@ import numpy as np
 from mpo_jax.errors import InputError
 from mpo_jax.scans.files import sibling_scans
 from mpo_jax.scans.options import ReadOptions
-from mpo_jax.scans.pose_file import Trajectory, find_pose_file, read_trajectory
+from mpo_jax.scans.pose_file import Trajectory, calibration_file, find_pose_file, read_trajectory
 from mpo_jax.scans.scan import Scan
 from mpo_jax.scans.transforms import blend, transformed
 from mpo_jax.scans.viewpoint import NEGLIGIBLE, is_registered
@@ -35,7 +35,8 @@ def read_posed(read: Reader, path: Path, options: ReadOptions) -> Iterator[Scan]
         return
     path.stat()  # A scan that is missing is refused as that.
     folder = path.absolute().parent
-    version = file.stat().st_mtime_ns, file.stat().st_size, folder.stat().st_mtime_ns
+    sources = (file, folder, *filter(Path.exists, [calibration_file(folder)]))
+    version = tuple((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, sources))
     found = _folder_poses(read, folder, path.suffix.lower(), file, options, version)
     if isinstance(found, str) or path.name not in found[0]:
         if options.scans_in == "sensor" and not options.poses:
@@ -70,7 +71,7 @@ def _folder_poses(
     """Each scan's pose by its name, and whether the points are registered; or why there is none."""
     names = [path.name for path in sibling_scans(folder, suffix) if not path.samefile(file)]
     try:
-        poses = _match(names, read_trajectory(file, folder.parent / "calib.txt"), file)
+        poses = _match(names, read_trajectory(file, calibration_file(folder)), file)
     except InputError as error:
         return str(error)
     if options.scans_in:

@@ -37,6 +37,8 @@ class Scan:
       position: The sensor's place in metres, in a map, an odometry frame or a pose file.
       latitude: Degrees, WGS 84.
       longitude: Degrees, WGS 84.
+      signal: An Ouster cloud's own `intensity` field, where its reflectivity has taken that place.
+      to_housing: The 4 x 4 matrix that took an Ouster's cloud from `os_lidar` to `os_sensor`.
     """
 
     xyz: np.ndarray
@@ -51,3 +53,15 @@ class Scan:
     position: tuple[float, float, float] | None = None
     latitude: float | None = None
     longitude: float | None = None
+    signal: np.ndarray | None = None
+    to_housing: np.ndarray | None = None
+
+    def take(self, kept: np.ndarray) -> "Scan":
+        """The returns that an (N,) bool array keeps."""
+        return dataclasses.replace(
+            self,
+            xyz=self.xyz.T.compress(kept, axis=1).T,
+            intensity=None if self.intensity is None else self.intensity[kept],
+            signal=None if self.signal is None else self.signal[kept],
+            grid=self.grid and Grid(self.grid.shape, self.grid.cells[kept]),
+        )

@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 from mpo_jax.errors import InputError
-from mpo_jax.scans.options import unit_named
+from mpo_jax.scans.options import split_unit, unit_in_comments, unit_named
 from mpo_jax.scans.points import plain_name, point_fields
 from mpo_jax.scans.rows import plain_row
 
@@ -15,12 +15,6 @@ COMMENT = r'[ \t"]*(#(?!N/A)|//)'
 # A comma comes late since it may be the decimal point. None stands for runs of blanks.
 _DELIMITERS = (";", "|", "\t", ",", None)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-_UNIT = re.compile(r"[\[(] *(?:in +)?(.+?) *[\])]")
-_UNIT_SUFFIX = re.compile(r"^(\W*[xyz])[ _/]+(?:in +)?([a-z]+)$", re.IGNORECASE)
-_UNIT_LINE = re.compile(r"^\W*units *[:=] *(\w+)", re.IGNORECASE | re.MULTILINE)
-_UNIT_MENTION = re.compile(
-    r"\b(?:units?\W+(?:are +|in +)*|coordinates in +)((?:us |survey )*\w+)", re.IGNORECASE
-)
 _ADD_HEADER = "put a header line above the points that names the columns, such as x,y,z,intensity"
 
 
@@ -89,15 +83,13 @@ def find_layout(lines: list[str], is_pts: bool) -> Layout:
 
 def _unit(column: int, names: list[str], above: list[list[str]], titles: list[str]) -> str:
     """A column's unit: from its name, a row of units below the header, or a title."""
-    if names and (named := _UNIT.search(names[column])):
-        return named[1]
+    if names and (named := split_unit(names[column])[1]):
+        return named
     for cells in above if names else []:
         cell = "".join(cells[column : column + 1])
         if cell and (unit_named(cell) or cells.count(cell) >= 3):
             return cell
-    title = "".join(titles)
-    mentioned = filter(unit_named, _UNIT_MENTION.findall(title))
-    return next(mentioned, None) or next(iter(_UNIT_LINE.findall(title)), "m")
+    return unit_in_comments("".join(titles))
 
 
 def _filled(points: list[list[str]]) -> int:
@@ -128,15 +120,10 @@ def _names(line: str) -> list[str]:
     # A unit stays with its name where blanks part the columns.
     line = re.sub(r" +(?=[\[(])", "", re.sub("^ *(#|//|%) *", "", line))
     for delimiter in _DELIMITERS:
-        cells = [_UNIT_SUFFIX.sub(_bracket_unit, cell) for cell in _cells(line, delimiter)]
+        cells = _cells(line, delimiter)
         if {"x", "y", "z"} <= set(map(plain_name, cells)) and not _numbers(cells):
             return cells
     return []
-
-
-def _bracket_unit(name: re.Match[str]) -> str:
-    """Spells `x_mm` as `x(mm)`."""
-    return f"{name[1]}({name[2]})" if unit_named(name[2]) else name[0]
 
 
 def _delimiter(lines: list[str]) -> str | None:

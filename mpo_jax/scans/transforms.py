@@ -59,15 +59,8 @@ def transformed(scan: Scan, matrix: np.ndarray, frame: str | None = None) -> Sca
     planes = np.einsum("ij,jn->in", matrix[:3, :3].astype(np.float32), planes)
     # Misses, stored as 0 0 0 and then moved with the rest, come back to lie at the sensor.
     returns = np.abs(planes).max(axis=0) > _AT_THE_SENSOR
-    if returns.all():
-        return dataclasses.replace(scan, xyz=planes.T, frame=frame)
-    return dataclasses.replace(
-        scan,
-        xyz=planes.compress(returns, axis=1).T,
-        intensity=None if scan.intensity is None else scan.intensity[returns],
-        grid=scan.grid and dataclasses.replace(scan.grid, cells=scan.grid.cells[returns]),
-        frame=frame,
-    )
+    moved = dataclasses.replace(scan, xyz=planes.T, frame=frame)
+    return moved if returns.all() else moved.take(returns)
 
 
 def frame_name(name: str) -> str:

@@ -114,12 +114,17 @@ def concatenate(scans: Sequence[Scan]) -> Scan:
     if len(scans) == 1:
         return scans[0]
     full = [scan for scan in scans if len(scan.xyz)] or scans
-    intensities = [scan.intensity for scan in full if scan.intensity is not None]
     limits = {scan.intensity_limits for scan in full}
+
+    def joined(field: str) -> np.ndarray | None:
+        parts = [getattr(scan, field) for scan in full]
+        return None if any(part is None for part in parts) else np.concatenate(parts)
+
     return dataclasses.replace(
         scans[0],
         xyz=np.concatenate([scan.xyz.T for scan in full], axis=1).T,
-        intensity=np.concatenate(intensities) if len(intensities) == len(full) else None,
+        intensity=joined("intensity"),
+        signal=joined("signal"),
         intensity_limits=limits.pop() if len(limits) == 1 else None,
         grid=None,
     )

@@ -10,6 +10,7 @@ import numpy as np
 
 from mpo_jax.errors import InputError
 from mpo_jax.scans.scan import Scan
+from mpo_jax.scans.transforms import pose_matrix
 
 # Metres: a shift that changes nothing, the reach of a carrier, and more than a mount's offset.
 NEGLIGIBLE, _CARRIER, _APART = 0.05, 1.5, 5.0
@@ -34,27 +35,15 @@ def in_sensor_frame(scan: Scan, viewpoint: np.ndarray, scans_in: str | None) -> 
     # Misses that were registered with the rest lie at the sensor's position.
     returns = (scan.xyz != position.astype(np.float32)).any(axis=1)
     stored = scan.xyz[returns]
-    moved = _rotate_back(stored - position, rotation).astype(np.float32)
+    turn = pose_matrix([*position, *np.roll(rotation, -1)])[:3, :3]
+    moved = ((stored - position) @ turn).astype(np.float32)
     registered = bool(scans_in) or not len(stored) or is_registered(stored, moved, offset)
     if registered is None:
         raise InputError(
             "its points do not settle how to take its VIEWPOINT; give --scans_in=world if that is "
             "the sensor's place among them, or --scans_in=sensor if the sensor is at their origin"
         )
-    if not registered:
-        return scan
-    return dataclasses.replace(
-        scan,
-        xyz=moved,
-        intensity=None if scan.intensity is None else scan.intensity[returns],
-        grid=scan.grid and dataclasses.replace(scan.grid, cells=scan.grid.cells[returns]),
-    )
-
-
-def _rotate_back(xyz: np.ndarray, quaternion: np.ndarray) -> np.ndarray:
-    w, *axis = quaternion / np.linalg.norm(quaternion)
-    twist = np.cross(axis, np.eye(3))
-    return xyz @ (np.eye(3) + 2 * (np.cross(axis, twist) - w * twist))
+    return dataclasses.replace(scan.take(returns), xyz=moved) if registered else scan
 
 
 def is_registered(stored: np.ndarray, moved: np.ndarray, offset: float) -> bool | None:

@@ -80,3 +80,10 @@ def test_a_byte_field_and_the_users_word_settle_the_scale(write, points):
     assert intensity_limits(read_scan(path, layout=layout, intensity_max=100)) == (0, 100)
     with pytest.raises(InputError, match="positive"):
         read_scan(path, intensity_max=0)
+
+
+def test_a_slightly_brighter_scan_is_never_much_darker():
+    signal = up_to(1)
+    scales = np.array([intensity_limits(scan_of(signal * 200 * 1.01**i))[1] for i in range(300)])
+    assert scales[0] == 255 and (scales[1:] / scales[:-1]).max() < 1.04
+    assert intensity_limits(scan_of([2560, 255] * 50)) == (0, 2560)  # Their ratio stays.

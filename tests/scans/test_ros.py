@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 
 from mpo_jax.errors import InputError
+from mpo_jax.geometry.projection import to_panorama
+from mpo_jax.geometry.view import View, make_view
 from mpo_jax.scans.read import (
+    as_scan,
     companions,
     find_scan_files,
     is_recording,
@@ -294,3 +297,19 @@ def test_lying_messages_and_bad_stretches_are_refused(tmp_path, points, assert_r
         assert_refused(path, cause)
     assert_refused(path, "after its end", start=2, end=1)
     assert_refused(path, "seconds from 0 up", start=float("nan"))
+
+
+def test_a_model_of_format_1_reads_an_ousters_cloud_as_it_was_published(ros):
+    up, around = np.meshgrid(np.radians(15 - 2 * np.arange(16)), np.arange(128) * np.pi / 64)
+    rays = np.stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)], -1)
+    xyz = (rays * (10 + around)[..., None]).reshape(-1, 3)
+    columns = np.column_stack([xyz, np.tile([51, 204, 1], (len(xyz), 1))])
+    columns[::9, :3] = 0
+    cloud = ros.cloud(0, columns, "os_lidar", names=("intensity", "reflectivity", "range"))
+    scan, today = read_scan(ros.write([cloud])), make_view("vlp16")
+    stored = {key: value for key, value in today.to_dict().items() if key != "revision"}
+    earlier = View.from_dict(stored | {"format": 1})
+    pano, expected = (to_panorama(each, earlier) for each in (scan, as_scan(columns[:, :4])))
+    np.testing.assert_allclose(pano.depth, expected.depth, atol=1e-6)
+    assert pano.reflectance.max() == pytest.approx(0.2)
+    assert to_panorama(scan, today).reflectance.max() == pytest.approx(0.8)

@@ -233,3 +233,8 @@ def test_like_never_overrides_the_users_counts():
     for key in ("sets", "scans_per_set"):
         with pytest.raises(InputError, match=f"decides data.{key}"):
             MpoSim(config="lms151", **{key: 3})
+
+
+def test_a_stored_name_in_any_folder_opens_with_our_builder(raw, tmp_path):
+    (builder := MpoSparse(path=raw, data_dir=tmp_path / "other")).download_and_prepare()
+    assert type(tfds.builder(builder.dataset_name, data_dir=tmp_path / "other")) is MpoSparse

@@ -254,3 +254,18 @@ def test_a_run_from_before_names_joined_folders_resumes_unless_it_leaks(
         (old := ScanFolder(**settings)).download_and_prepare()
     earlier = dataclasses.replace(old.about, outline="", content="")
     assert (ScanFolder(**settings, earlier=earlier).dataset_name == earlier.name) == resumes
+
+
+@pytest.mark.parametrize("name", ["poses.txt", "calib.txt"])
+def test_a_changed_pose_file_gives_a_new_dataset(tmp_path, write_room, name):
+    line = "1 0 0 {} 0 1 0 0 0 0 1 0\n"
+    for metres, key in enumerate(["a/1", "a/2", "b/1", "b/2"], 5):
+        write_room((folder := tmp_path / "raw" / key) / "velodyne" / "0.npy", metres)
+        (folder / "poses.txt").write_text(line.format(1))
+        (folder / "calib.txt").write_text("Tr: " + line.format(0))
+    settings = {"path": tmp_path / "raw", "scans_in": "world", "check": False}
+    (first := ScanFolder(**settings)).download_and_prepare()
+    file, before = folder / name, (folder / name).stat()
+    file.write_text(line.format(2) if name == "poses.txt" else "Tr: 0 1 0 0 0 0 1 0 1 0 0 0\n")
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert not ScanFolder(**settings, earlier=first.about).is_prepared()

@@ -27,3 +27,9 @@ def test_load_by_the_stored_name_equals_the_data_source(raw, metres, config):
     np.testing.assert_equal(list(loaded), list(examples))
     shuffled = metres(tfds.load(builder.dataset_name, split="all", shuffle_files=True))
     assert shuffled != metres(examples) and sorted(shuffled) == sorted(metres(examples))
+
+
+def test_load_by_the_stored_name_from_another_folder(raw, metres, tmp_path):
+    (builder := MpoSparse(path=raw, data_dir=tmp_path / "other")).download_and_prepare()
+    loaded = tfds.load(builder.dataset_name, split="set01", data_dir=tmp_path / "other")
+    assert metres(loaded) == [11, 61]

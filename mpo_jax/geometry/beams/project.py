@@ -20,14 +20,14 @@ from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.panorama import Panorama
 from mpo_jax.geometry.sensors import row_edges, row_positions
 from mpo_jax.geometry.view import MAX_PIXELS, View
+from mpo_jax.scans.frames import as_published
 from mpo_jax.scans.scan import Scan
 
 
 def to_panorama(scan: Scan, view: View, check: bool) -> Panorama:
     """The panorama of one sweep. With `check`, `UnfitScan` refuses any other cloud."""
     points = len(scan.xyz)
-    if view.revision > 1:
-        scan = without_misses(scan)
+    scan = without_misses(scan) if view.revision > 1 else as_published(scan)
     if check:
         checks.check_scale(scan, refuse_misses=view.revision < 2)
     cloud, grid, mount = survey(scan, view)
