@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from mpo_jax.categories import UNKNOWN
 from mpo_jax.errors import check_choice
 from mpo_jax.explain.budget import quick_patch
-from mpo_jax.explain.figure import Heading, scan_figure
+from mpo_jax.explain.figure import Heading, legible, scan_figure
 from mpo_jax.explain.maps import Maps, all_maps
 from mpo_jax.explain.patch import Patch
 from mpo_jax.explain.points import panorama_points
@@ -37,10 +37,10 @@ class Explanation:
         title, fact = f"Why {self.category}?", f"score {score:.3f}"
         if self.predicted == UNKNOWN and UNKNOWN not in self.model.categories:
             title = "Unknown: unlike any place that the model has learnt"
-            fact = f"the maps show what speaks for {self.category} among the known categories"
+            fact = f"mapped for {self.category}"
         elif self.predicted != self.category:
             title += f" The model says {self.predicted}."
-        heading = self.heading(title, self.source, fact)
+        heading = self.heading(title, legible(self.source, 80), fact)
         points = panorama_points(self.pano) if points is None else points
         return scan_figure(self.pano, points, self.maps, heading)
 

@@ -124,7 +124,7 @@ def test_an_unknown_place_is_called_so_and_gets_no_score(model, front):
     title, line, *_ = (text.get_text() for text in strict.explain(front).texts)
     likeliest = model.categories[model.probabilities(front).argmax()]
     assert title.startswith("Unknown")
-    assert f"speaks for {likeliest}" in line and "score" not in line
+    assert f"mapped for {likeliest}" in line and "score" not in line
 
 
 def test_project_writes_both_views(model, front, tmp_path, capsys):
