@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import hypothesis
@@ -92,3 +93,44 @@ def two_way_model(tmp_path_factory, sweep):
     model = Model(settings, categories, channels, view, coverage, classifier, True, 0, 2.0)
     model.save(folder := tmp_path_factory.mktemp("model"))
     return folder
+
+
+@pytest.fixture(scope="module")
+def open_page():
+    """Opens an HTML file in Chromium, as a Playwright page. It must raise and fetch nothing."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("no chromium on the PATH")
+    faults = []
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium)
+
+        def open_page(path):
+            page = browser.new_page(viewport={"width": 1280, "height": 900})
+            page.on("pageerror", faults.append)
+            page.on("request", lambda r: r.url.startswith("http") and faults.append(r.url))
+            page.goto(Path(path).absolute().as_uri())
+            return page
+
+        yield open_page
+        browser.close()
+    assert not faults
+
+
+@pytest.fixture(scope="session")
+def name_stretches():
+    """Names a drive page's stretches in order, leaving out None, and saves the manifest."""
+
+    def name_stretches(page, names, manifest):
+        page.select_option("#order", "time")
+        for index, name in enumerate(names):
+            if name is not None:
+                page.locator(".card").nth(index).click()
+                page.fill("#name", name)
+                page.press("#name", "Enter")
+        with page.expect_download() as download:
+            page.click("#save")
+        download.value.save_as(manifest)
+        return Path(manifest)
+
+    return name_stretches

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from mpo_jax.report.drive_log import DriveLog
 
 _MAX_DRIVES = 500
+_DEFAULTS = (None, "auto", Path("built-in"))
 _FOR_TEACH = (
     *("model", "sensor", "mount", "height", "body"),
     *("frame", "poses", "scans_in", "layout", "units", "intensity_max"),
@@ -155,9 +156,7 @@ def _write_page(
     from mpo_jax.report.drive_page import write_drive_page
 
     # `teach` must read the scans in the same way, and may run in another folder.
-    given = {
-        name: value for name in _FOR_TEACH if (value := vars(flags)[name]) not in (None, "auto")
-    }
+    given = {name: value for name in _FOR_TEACH if (value := vars(flags)[name]) not in _DEFAULTS}
     for name in given.keys() & {"model", "sensor", "poses"}:
         if Path(given[name]).exists():
             given[name] = Path(given[name]).resolve()

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-# Chosen on simulated tours; see benchmarks/drive_page.py.
-PENALTY = 5.0  # Variations that a cut must explain, for each independent look at the places.
-ALIKE = 1.5  # Variations between the stretches of a group, on average.
+# Chosen on simulated tours (benchmarks/drive_page.py). A cut or a group too many costs the user a
+# keystroke, and one too few costs wrong labels.
+PENALTY = 4.0  # Variations that a cut must explain, for each independent look at the places.
+ALIKE = 1.0  # Variations between the stretches of a group, on average.
 
 _ENOUGH_LOOKS = 8  # More do not count, or a long drive would be cut at the faintest change.
 _LEAST_VARIATION = 1e-6  # Of the embeddings' squared length. Less is rounding.

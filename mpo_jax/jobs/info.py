@@ -21,8 +21,8 @@ from mpo_jax.scans.scan import Scan
 
 Facts = Iterator[tuple[str, str]]  # Each has a name and a text.
 
+_CLOUD = "sensor_msgs/msg/PointCloud2"
 _SWEEPS = 6  # To read, for the rate and a whole turn.
-_MIN_SUPPORT = 0.25  # The share of the cells that a plane must hold to be called the ground.
 
 
 class Inspection:
@@ -49,6 +49,9 @@ class Inspection:
             raise InputError(f"{self._files[0]}: holds no scans")
         if self._summary:
             yield "sweeps", self._sweeps(self._summary, first)
+            name = self._summary.choose(self._options.topic)[0]
+            if any(topic.name == name and topic.type == _CLOUD for topic in self.topics):
+                yield "fields", _cloud_fields(self._files[0], name)
         scan = max(first, key=lambda scan: len(scan.xyz))
         yield from _contents(scan, first[-1])
         if len(scan.xyz):
@@ -107,13 +110,21 @@ class Inspection:
         return f"{number}, at {1 / period:.1f} Hz"
 
 
+def _cloud_fields(path: Path, topic: str) -> str:
+    from mpo_jax.scans.bags.open import open_bag
+    from mpo_jax.scans.messages import deserialize
+
+    cloud = deserialize(next(open_bag(path).messages([topic])), _CLOUD)
+    return ", ".join(field.name for field in cloud.fields)
+
+
 def _contents(scan: Scan, latest: Scan) -> Facts:
     grid = ", on a grid of {} x {}".format(*scan.grid.shape) if scan.grid else ""
     yield "points", f"{counted(len(scan.xyz), 'return')} in a scan{grid}"
     fields = "x, y, z"
     if scan.intensity is not None and len(scan.intensity):
         fields += f", intensity ({scan.intensity.min():.4g} to {scan.intensity.max():.4g})"
-    yield "fields", fields
+    yield "read as", fields
     if scan.frame:
         yield "frame", scan.frame
     kinds = {"poses": latest.position, "GPS": latest.latitude}
@@ -139,9 +150,10 @@ def _sensor(scan: Scan) -> str:
 
 def _mount(scan: Scan) -> str:
     from mpo_jax.geometry.points.project import views_of
+    from mpo_jax.geometry.points.render import MIN_SUPPORT
 
     slope_x, slope_y, height, support = map(float, views_of(scan.xyz).ground)
-    if not support >= _MIN_SUPPORT:
+    if not support >= MIN_SUPPORT:
         return "no clear ground in this scan"
     tilt = math.atan(math.hypot(slope_x, slope_y))
     above = -height * math.cos(tilt)
