@@ -12,6 +12,7 @@ from mpo_jax.inference.loading import load
 from mpo_jax.inference.model import Model
 from mpo_jax.jobs.config import Experiment
 from mpo_jax.jobs.datasets import LoadedData
+from mpo_jax.jobs.evaluate import _in_models_spelling
 from mpo_jax.models.classifiers import variable_shapes
 from mpo_jax.models.registry import ModelSettings
 
@@ -21,7 +22,8 @@ def load_pretrained(
 ) -> tuple[dict[tuple[str, ...], Any], np.ndarray]:
     """The saved variables by their paths, and the fingerprints of the scans that they learnt from.
 
-    For other categories, the last layer is left out. Without the setting, both are empty.
+    The last layer keeps the rows of the categories that both have, and the others start as the
+    mean row; with none in common, it is left out. Without the setting, both are empty.
     """
     path, settings, learnt = experiment.train.start_from, experiment.model, data.fingerprints[:0]
     if not path:
@@ -48,10 +50,14 @@ def load_pretrained(
             f"{path}: its weights do not fit this network; for train.start_from, take data.shape, "
             "model.width and model.without from its config.json"
         )
-    if saved.categories == about.categories:
-        return variables, learnt
-    last = last_layer(saved)
-    return {key: value for key, value in variables.items() if key not in last}, learnt
+    spelt, count = _in_models_spelling(about.categories, saved.categories), len(saved.categories)
+    rows = [(*saved.categories, spelt[name]).index(spelt[name]) for name in about.categories]
+    for key, axis in last_layer(saved).items():
+        old = variables.pop(key)
+        if min(rows) < count:
+            with_mean = np.concatenate([old, old.mean(axis, keepdims=True)], axis)
+            variables[key] = with_mean.take(rows, axis)
+    return variables, learnt
 
 
 def last_layer(model: Model) -> dict[tuple[str, ...], int]:

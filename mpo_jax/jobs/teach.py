@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from mpo_jax.categories import UNKNOWN
 from mpo_jax.data.dataset import Description
@@ -83,8 +82,7 @@ def teach(
     own, old = np.array(labels)[examples.sets], head_of(model, examples)
 
     def fit(chosen: np.ndarray) -> Head:
-        with threadpool_limits(1, "blas"):  # At these sizes, its threads only wait for each other.
-            return taught_head(old, examples[chosen], own[chosen], kept, len(categories))
+        return taught_head(old, examples[chosen], own[chosen], kept, len(categories))
 
     folds = np.array(splits)[examples.sets] % _MOST_FOLDS
     held_out = _held_out(model, fit, examples, own, folds, np.array(groups), categories)
@@ -158,7 +156,8 @@ def _experiment(model: Model, labelled: Path) -> Experiment:
         **{"path" if labelled.is_dir() else "manifest": str(labelled)},
         **({"shape": model.view.shape} if on_beams else {}),
     )
-    return Experiment("taught", 0, data, model.settings, model.settings.method.training)
+    training = model.settings.method.training
+    return Experiment.of(Experiment("taught", 0, data, model.settings, training))
 
 
 def _identity(model: Model, listed: Labelled, reading: ReadOptions, replace: bool) -> str:

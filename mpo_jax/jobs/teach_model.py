@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
+from threadpoolctl import threadpool_limits
 
 from mpo_jax.errors import InputError
 from mpo_jax.evaluation.calibration import calibrate
@@ -91,6 +92,7 @@ def with_head(model: Model, head: Head, categories: tuple[str, ...]) -> Model:
     )
 
 
+@threadpool_limits.wrap(1, "blas")  # At these sizes, its threads only wait for each other.
 def taught_head(
     old: Head, examples: Examples, labels: np.ndarray, kept: np.ndarray, count: int
 ) -> Head:
