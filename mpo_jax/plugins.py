@@ -28,9 +28,9 @@ def register(table: MutableMapping[str, Part], name: str, part: Part) -> None:
 def check_registered(key: str, name: str, names: Collection[str]) -> None:
     """Refuses a setting that names a part which is neither built in nor registered."""
     if name not in names:
-        known = f"choose from {', '.join(names)}, or " if names else ""
         raise InputError(
-            f"{key} cannot be {name!r}; {known}name the file that registers it with --plugin=FILE"
+            f"{key} cannot be {name!r}; choose from {', '.join(names)}, or name the file that "
+            "registers it with --plugin=FILE"
         )
 
 

@@ -13,8 +13,7 @@ def describe_results(results: dict[str, Any]) -> str:
     if results["folds"]:
         parts += [_folds(results["folds"]), _means(results)]
         parts.append(confusion("Confusion [%]", results["categories"], results["confusion"]))
-        if results["published"] and results["model"] == "cnn":
-            matrix = published.CONFUSION[results["dataset"].partition("/")[0]]
+        if matrix := published.confusion_for(results):
             parts.append(confusion("Published [%]", results["categories"], matrix))
     if final := results["final"]:
         checked = "validation_ccr" in final

@@ -116,7 +116,7 @@ class Dataset:
         """(N,) categories."""
         return np.array([s.category for s in self.about.sets], np.int32)[self.sets]
 
-    def rows(self, sets: Sequence[int]) -> np.ndarray:
+    def indices(self, sets: Sequence[int]) -> np.ndarray:
         """The scans of these sets, each drive in order."""
         return np.flatnonzero(np.isin(self.sets, sets))
 

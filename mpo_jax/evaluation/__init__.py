@@ -1,1 +1,1 @@
-"""Metrics, voting and the published figures."""
+"""Metrics, voting, calibration and the published figures. Pure functions."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from mpo_jax.errors import check_at_least
 from mpo_jax.evaluation.calibration import calibrate
-from mpo_jax.evaluation.voting import majority
+from mpo_jax.evaluation.voting import majority, split_drives
 
 # Chosen on simulated tours at 10 Hz; see benchmarks/changing_places.py.
 SWITCH = 1e-2
@@ -109,7 +109,7 @@ def fit_gain(probabilities: np.ndarray, labels: np.ndarray, drives: np.ndarray) 
       drives: (N,) numbers that change wherever a drive starts.
     """
     losses = []
-    for indices in np.split(np.arange(len(drives)), np.flatnonzero(np.diff(drives)) + 1):
+    for indices in split_drives(drives):
         if len(indices) > 1:
             pooled = map(Filter(), probabilities[indices])
             _, means, scans = map(np.array, zip(*pooled, strict=True))

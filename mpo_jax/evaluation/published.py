@@ -1,7 +1,7 @@
 """What the two papers report, in percent. None of it was measured by this project."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 CNN_PAPER = "Nakashima et al. (2017)"
 LTP_PAPER = "Jung et al. (2014)"
@@ -58,6 +58,13 @@ CONFUSION = {
         (0.00, 0.88, 0.00, 0.00, 0.00, 99.12),
     ),
 }
+
+
+def confusion_for(results: Mapping[str, Any]) -> Sequence[Sequence[float]] | None:
+    """The paper's matrix, if a run's results are of its CNN on its data."""
+    is_same = results["published"] and results["model"] == "cnn"
+    return CONFUSION[results["dataset"].partition("/")[0]] if is_same else None
+
 
 # Table 2 of the 2D-LTP paper, on its own 143 scans. The four joint descriptors have 25 dimensions.
 LTP_CCR = {

@@ -45,6 +45,11 @@ def best_votes(curve: ArrayLike) -> int:
     return int(np.argmax(curve)) + 1
 
 
+def split_drives(drives: np.ndarray) -> list[np.ndarray]:
+    """The indices of each drive, from (N,) numbers that change wherever one starts."""
+    return np.split(np.arange(len(drives)), np.flatnonzero(np.diff(drives)) + 1)
+
+
 def _voter(predictions: ArrayLike, drives: ArrayLike) -> Callable[[int], np.ndarray]:
     """Does the work that all numbers of votes share, and returns n -> the winners."""
     predictions, drives = np.asarray(predictions), np.asarray(drives)

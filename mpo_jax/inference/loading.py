@@ -54,16 +54,13 @@ def load(
             raise ValueError("a category is named twice")
         novelty = Novelty.take_from(arrays)
         classifier = settings.restore(arrays, len(categories), channels, view)
-        facts = {
-            "simulated": stored["simulated"],
-            "fold": stored["fold"],
-            "gain": float(stored["gain"]),
-            "novelty": novelty,
-        }
+        facts = stored["simulated"], stored["fold"], float(stored["gain"])
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder}: the model is damaged ({error})") from error
     view = view.for_prediction(sensor, mount)
-    return Model(settings, categories, channels, view, coverage, classifier, **facts, learnt=learnt)
+    return Model(
+        settings, categories, channels, view, coverage, classifier, *facts, learnt, novelty
+    )
 
 
 def model_folder(path: Path) -> Path:

@@ -225,10 +225,8 @@ class Model:
         return self.classifier.as_network("a map")
 
     def _predict(self, scan: ModelInput, check: bool) -> Prediction:
-        if (
-            isinstance(scan, Mapping) and "counts" in scan
-        ):  # A descriptor's dataset has no panorama.
-            return self._prediction(*self.classifier.predict_example(scan))
+        if isinstance(scan, Mapping) and scan.keys() >= {"counts", "bin_gaps"}:
+            return self._prediction(*self.classifier.predict_histogram(scan))
         return self.predict_panorama(*self._panorama(scan, check))
 
     def _prediction(self, probabilities: np.ndarray, embedding: np.ndarray) -> Prediction:
@@ -284,12 +282,11 @@ class Model:
         }
 
     def _warn_if_simulated(self) -> None:
-        if self._unsaid:
-            warnings.warn(self._unsaid.pop(), SimulatedModelWarning, stacklevel=3)
-
-    @functools.cached_property
-    def _unsaid(self) -> list[str]:
-        return ["this model was trained on simulated scans only"] if self.simulated else []
+        """Once for each model."""
+        if self.simulated and not vars(self).get("_has_warned"):
+            vars(self)["_has_warned"] = True  # The fields are frozen.
+            message = "this model was trained on simulated scans only"
+            warnings.warn(message, SimulatedModelWarning, stacklevel=3)
 
 
 def _check_grid(pano: Panorama, view: View, angles: bool) -> None:

@@ -17,7 +17,7 @@ from mpo_jax.inference.loading import load
 from mpo_jax.inference.model import Model
 from mpo_jax.jobs.stored import stored_panoramas
 from mpo_jax.runs.folder import Run
-from mpo_jax.runs.predictions import Predictions
+from mpo_jax.runs.predictions import FoldPredictions
 from mpo_jax.scans.read import is_recording, read_scans
 from mpo_jax.scans.scan import Scan
 
@@ -100,24 +100,26 @@ def held_out_subjects(
     categories = run.dataset().categories
     tested: dict[int, tuple[FoldId, str, str]] = {}
     for fold in folds:
-        said = Predictions.load(run.fold_folder(fold))
-        for row, label, source in zip(said.rows.tolist(), said.labels, said.sources, strict=True):
-            tested.setdefault(row, (fold, categories[label], str(source)))
+        said = FoldPredictions.load(run.fold_folder(fold))
+        for index, label, source in zip(
+            said.indices.tolist(), said.labels, said.sources, strict=True
+        ):
+            tested.setdefault(index, (fold, categories[label], str(source)))
     chosen: set[int] = set()
     drawn: set[int] = set()
     for name in [category] if category else categories:
-        some = spread_out([row for row in tested if tested[row][1] == name], count)
+        some = spread_out([index for index in tested if tested[index][1] == name], count)
         chosen.update(some)
         drawn.update(spread_out(some, figures) if figures else ())
-    rows = [row for row in tested if row in chosen]
-    panos = zip(rows, stored_panoramas(run, rows), strict=True)
+    indices = [index for index in tested if index in chosen]
+    panos = zip(indices, stored_panoramas(run, indices), strict=True)
 
     def subjects() -> Iterator[Subject]:
         for fold, members in itertools.groupby(panos, lambda pair: tested[pair[0]][0]):
             model = load(run.fold_folder(fold))
-            for row, pano in members:
-                _, label, source = tested[row]
+            for index, pano in members:
+                _, label, source = tested[index]
                 mapped = label if label in model.categories else None  # "unknown" has no score.
-                yield Subject(model, source, f"{label}_{row}", pano, None, mapped, row in drawn)
+                yield Subject(model, source, f"{label}_{index}", pano, None, mapped, index in drawn)
 
-    return len(rows), subjects()
+    return len(indices), subjects()

@@ -112,7 +112,7 @@ class NetworkLearner(Learner):
         from mpo_jax.runs.checkpoints import Checkpointer
 
         dataset, settings, trainer = self.data.dataset, self.experiment.train, self.trainer
-        train, validation = dataset.rows(fold.train), dataset.rows(fold.validation)
+        train, validation = dataset.indices(fold.train), dataset.indices(fold.validation)
 
         with contextlib.closing(Checkpointer(folder)) as checkpointer:
             latest = checkpointer.restore(trainer.start())
@@ -176,7 +176,7 @@ class SvmLearner(Learner):
             dataset.inputs,
             dataset.labels,
             np.array([s.split for s in about.sets])[dataset.sets],
-            dataset.rows(sets),
+            dataset.indices(sets),
             categories=len(about.categories),
             dimensions=model.svd_dimensions,
             seed=self.experiment.seed,
@@ -191,9 +191,9 @@ class SvmLearner(Learner):
         return FitResult(
             SvmClassifier(Histogram(model.name, self.experiment.data.channels), svm),
             probabilities,
-            probabilities(dataset.rows(fold.validation)) if sets == fold.train else None,
+            probabilities(dataset.indices(fold.validation)) if sets == fold.train else None,
             sets,
-            self.data.fingerprints[dataset.rows(sets)],
+            self.data.fingerprints[dataset.indices(sets)],
             {"epochs": 0, "search": search},
         )
 

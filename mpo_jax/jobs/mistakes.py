@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 def keep_pictures(run: Run, mistakes: list[Mistake]) -> None:
     """Stores the pictures that are missing. Only that needs the run's prepared dataset."""
     kept = {mistake.fold: load_pictures(run.fold_folder(mistake.fold)) for mistake in mistakes}
-    missing = [(rank, m) for rank, m in enumerate(mistakes) if m.row not in kept[m.fold]]
+    missing = [(rank, m) for rank, m in enumerate(mistakes) if m.index not in kept[m.fold]]
     if not missing:
         return
     from mpo_jax.inference.loading import load
 
-    panos = stored_panoramas(run, [mistake.row for _, mistake in missing])
+    panos = stored_panoramas(run, [mistake.index for _, mistake in missing])
     model = functools.lru_cache(maxsize=1)(lambda fold: load(run.fold_folder(fold)))
     first, names = model(missing[0][1].fold), run.dataset().categories
     plan = _plan(first) if first.classifier.has_maps else None
@@ -36,7 +36,7 @@ def keep_pictures(run: Run, mistakes: list[Mistake]) -> None:
             pictures |= _network_pictures(model(mistake.fold), pano, given, plan, rank)
         with run.lock(mistake.fold):
             folder = run.fold_folder(mistake.fold)
-            save_pictures(folder, {**load_pictures(folder), mistake.row: pictures})
+            save_pictures(folder, {**load_pictures(folder), mistake.index: pictures})
 
 
 def _plan(model: "Model") -> "Plan":

@@ -30,7 +30,7 @@ def load_pretrained(
         return {}, learnt
     saved, about = load(path), data.dataset.about
     view, learnt = View.from_dict(about.view), learnt if saved.learnt is None else saved.learnt
-    tested = data.dataset.rows([index for fold in folds for index in fold.test])
+    tested = data.dataset.indices([index for fold in folds for index in fold.test])
     if seen := np.isin(data.fingerprints[tested], learnt).sum():
         raise InputError(
             f"{path}: has learnt from {seen} of the scans that this run would be tested on; "

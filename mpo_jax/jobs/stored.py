@@ -11,8 +11,8 @@ from mpo_jax.geometry.view import View
 from mpo_jax.runs.folder import Run
 
 
-def stored_panoramas(run: Run, rows: Iterable[int]) -> Iterator[Panorama]:
-    """The panoramas at these rows of the run's dataset, as `Predictions.rows` counts them.
+def stored_panoramas(run: Run, indices: Iterable[int]) -> Iterator[Panorama]:
+    """The panoramas at these indices of the run's dataset.
 
     A descriptor's dataset keeps only a thumbnail of each depth image, so that is what comes back.
     A dataset that is gone is refused at once, before the first panorama is asked for.
@@ -40,7 +40,7 @@ def stored_panoramas(run: Run, rows: Iterable[int]) -> Iterator[Panorama]:
         dataclasses.replace(
             pano, elevations=_elevations(view, pano.depth.shape), max_range=view.range_scale
         )
-        for pano in read_panoramas(builder, rows)
+        for pano in read_panoramas(builder, indices)
     )
 
 

@@ -22,7 +22,7 @@ from mpo_jax.jobs.unknown import with_unknown
 from mpo_jax.jobs.workdir import check_workdir, claim_workdir, default_workdir, stored_dataset
 from mpo_jax.progress import Progress, as_progress
 from mpo_jax.runs.folder import FORMAT, Run
-from mpo_jax.runs.predictions import Predictions
+from mpo_jax.runs.predictions import FoldPredictions
 from mpo_jax.runs.results import MAX_VOTES, score_fold, write_results
 from mpo_jax.storage import write_json
 from mpo_jax.training.side_by_side import run_folds
@@ -118,10 +118,10 @@ def train(
 
 def _validate(fit: FitResult, dataset: Dataset, fold: Fold) -> tuple[dict[str, Any], int, float]:
     """The fold's figures so far, and the votes and filter gain that suit its validation drives."""
-    result = {"train_scans": len(dataset.rows(fit.sets)), **fit.summary}
+    result = {"train_scans": len(dataset.indices(fit.sets)), **fit.summary}
     if fit.validation is None:
         return result, 1, 1.0
-    indices = dataset.rows(fold.validation)
+    indices = dataset.indices(fold.validation)
     labels, drives = dataset.labels[indices], dataset.drives[indices]
     curve = ccr_by_votes(fit.validation.argmax(axis=1), labels, drives, MAX_VOTES)
     result["validation_ccr"] = float(curve[0])
@@ -146,10 +146,10 @@ def _model(learner: Learner, fit: FitResult, fold: FoldId, gain: float) -> Model
     )
 
 
-def _test(fit: FitResult, dataset: Dataset, fold: Fold) -> Predictions:
-    indices = dataset.rows(fold.test)
-    return Predictions(
-        rows=indices,
+def _test(fit: FitResult, dataset: Dataset, fold: Fold) -> FoldPredictions:
+    indices = dataset.indices(fold.test)
+    return FoldPredictions(
+        indices=indices,
         sets=dataset.sets[indices],
         drives=dataset.drives[indices],
         positions=dataset.positions[indices],

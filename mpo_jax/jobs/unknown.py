@@ -19,8 +19,8 @@ def with_unknown(model: Model, dataset: Dataset, fold: Fold) -> Model:
     """The model with its `Novelty`. A category named "unknown" becomes part of that."""
     labels = np.array([-1 if c == UNKNOWN else i for i, c in enumerate(model.categories)])
     known, labels = labels[labels >= 0], labels[dataset.labels]
-    rng, validation = np.random.default_rng(0), dataset.rows(fold.validation)
-    train, each = rng.permutation(dataset.rows(fold.train)), _MOST_SCANS // len(model.categories)
+    rng, validation = np.random.default_rng(0), dataset.indices(fold.validation)
+    train, each = rng.permutation(dataset.indices(fold.train)), _MOST_SCANS // len(model.categories)
     train = np.concatenate([train[labels[train] == label][:each] for label in np.unique(labels)])
     validation = rng.permutation(validation[labels[validation] >= 0])[:_MOST_SCANS]
     if len(known) < 2 or not len(validation):

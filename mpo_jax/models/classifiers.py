@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from mpo_jax.arrays import SMALL_LOOPS
-from mpo_jax.data.examples import Histogram, example_panorama, network_input, thumbnail
+from mpo_jax.data.examples import Histogram, network_input, thumbnail
 from mpo_jax.descriptors.describe import descriptor_size
 from mpo_jax.errors import InputError
 from mpo_jax.evaluation.calibration import calibrate
@@ -34,10 +34,6 @@ class Classifier(abc.ABC):
         """(categories,) calibrated probabilities, and the (D,) float32 features behind them."""
 
     @abc.abstractmethod
-    def predict_example(self, example: Mapping[str, Any]) -> Answer:
-        """The same for a TFDS example of the kind that it was trained on."""
-
-    @abc.abstractmethod
     def as_network(self, purpose: str) -> "NetworkClassifier":
         """Itself, for a purpose such as "a map" or "export" that needs a network, or a refusal."""
 
@@ -45,13 +41,9 @@ class Classifier(abc.ABC):
     def to_arrays(self) -> dict[str, np.ndarray]:
         """All that it has learnt, by name."""
 
-    def probabilities(self, pano: Panorama, source: str = "") -> np.ndarray:
-        """The first part of `predict`."""
-        return self.predict(pano, source)[0]
-
-    def embed(self, pano: Panorama, source: str = "") -> np.ndarray:
-        """The second part of `predict`."""
-        return self.predict(pano, source)[1]
+    def predict_histogram(self, example: Mapping[str, Any]) -> Answer:
+        """`predict` for a TFDS example of a descriptor's dataset."""
+        raise InputError("this example holds no panorama, which the model's network reads")
 
     def picture(self, pano: Panorama) -> Panorama:
         """The panorama at the size that the training set's coverage was measured on."""
@@ -92,11 +84,6 @@ class NetworkClassifier(Classifier):
         """`predict` for the network's own input."""
         logits, features = _forward(self.network, self._on_device, np.float32(image[None]))
         return calibrate(np.asarray(logits)[0], self.temperature), np.array(features)[0]
-
-    def predict_example(self, example: Mapping[str, Any]) -> Answer:
-        if "mask" not in example:
-            raise InputError("this example holds no panorama, which the model's network reads")
-        return self.predict(example_panorama(example))
 
     def as_network(self, purpose: str) -> Self:
         return self
@@ -160,12 +147,9 @@ class SvmClassifier(Classifier):
     def predict(self, pano: Panorama, source: str = "") -> Answer:
         return self._answer(self.histogram.counts(pano, source or "panorama"))
 
-    def predict_example(self, example: Mapping[str, Any]) -> Answer:
-        bins, counts = (
-            np.cumsum(example.get("bin_gaps", ()), dtype=int),
-            np.zeros_like(self.svm.mean),
-        )
-        if "counts" not in example or bins.max(initial=0) >= len(counts):
+    def predict_histogram(self, example: Mapping[str, Any]) -> Answer:
+        bins, counts = np.cumsum(example["bin_gaps"], dtype=int), np.zeros_like(self.svm.mean)
+        if bins.max(initial=0) >= len(counts):
             raise InputError(f"this example holds no {self.histogram.name} histogram")
         counts[bins] = example["counts"]
         return self._answer(counts)

@@ -14,16 +14,16 @@ FORMAT = 1
 # (N, bins) counts: a NumPy array, or a dataset's `SparseCounts`.
 Histograms = Any
 
-_BLOCK_ROWS = 256
+_BLOCK_SCANS = 256
 
 
-def frequency_blocks(histograms: Histograms, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Yields those rows as dense float32 blocks, each histogram scaled to a sum of 1.
+def frequency_blocks(histograms: Histograms, indices: np.ndarray) -> Iterator[np.ndarray]:
+    """Yields those scans as dense float32 blocks, each histogram scaled to a sum of 1.
 
     Only one block is ever dense, and on it BLAS is several times as fast as a sparse product.
     """
-    for start in range(0, len(rows), _BLOCK_ROWS):
-        counts = histograms[rows[start : start + _BLOCK_ROWS]]
+    for start in range(0, len(indices), _BLOCK_SCANS):
+        counts = histograms[indices[start : start + _BLOCK_SCANS]]
         block = counts.astype(np.float32, copy=False)  # Indexing has made a copy.
         totals = block.sum(axis=1, keepdims=True)
         block /= np.where(totals > 0, totals, 1)
@@ -50,18 +50,18 @@ def duel_winners(decisions: np.ndarray, categories: int) -> np.ndarray:
     return np.argmax((decisions > 0) @ (first - second) + second.sum(axis=0), axis=1)
 
 
-def category_scores(decisions: np.ndarray, categories: int) -> np.ndarray:
+def category_margins(decisions: np.ndarray, categories: int) -> np.ndarray:
     """Each category's margin in its hardest pair: (N, pairs) -> (N, categories).
 
-    A category that wins all its pairs has the only positive score. Where none does, libsvm's
+    A category that wins all its pairs has the only positive margin. Where none does, libsvm's
     prediction is put just ahead of the rest.
     """
     first, second = np.triu_indices(categories, 1)
-    margins = np.full((len(decisions), categories, categories), np.inf)
-    margins[:, first, second], margins[:, second, first] = decisions, -decisions
-    scores = margins.min(axis=2)
-    scores[np.arange(len(scores)), duel_winners(decisions, categories)] = scores.max(axis=1) + 1e-3
-    return scores
+    pairs = np.full((len(decisions), categories, categories), np.inf)
+    pairs[:, first, second], pairs[:, second, first] = decisions, -decisions
+    margins, winners = pairs.min(axis=2), duel_winners(decisions, categories)
+    margins[np.arange(len(margins)), winners] = margins.max(axis=1) + 1e-3
+    return margins
 
 
 def reduce(frequencies: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
@@ -85,9 +85,9 @@ class Transform:
     low: np.ndarray
     span: np.ndarray
 
-    def blocks(self, histograms: Histograms, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """Yields the features of those rows, a block at a time."""
-        for block in frequency_blocks(histograms, rows):
+    def blocks(self, histograms: Histograms, indices: np.ndarray) -> Iterator[np.ndarray]:
+        """Yields the features of those scans, a block at a time."""
+        for block in frequency_blocks(histograms, indices):
             yield self.scale(reduce(block, self.mean, self.axes))
 
     def scale(self, coordinates: np.ndarray) -> np.ndarray:
@@ -108,7 +108,7 @@ class Svm(Transform):
       weights: (S, pairs) their signed coefficients in each pair of categories.
       biases: (pairs,).
       gamma: The kernel is exp(-gamma * squared distance).
-      temperature: Turns `category_scores` into probabilities.
+      temperature: Turns `category_margins` into probabilities.
       categories: How many there are.
     """
 
@@ -119,21 +119,23 @@ class Svm(Transform):
     temperature: float
     categories: int
 
-    def probabilities(self, histograms: Histograms, rows: np.ndarray | None = None) -> np.ndarray:
-        """(rows, categories) of those rows, or of all. The argmax is libsvm's answer."""
+    def probabilities(
+        self, histograms: Histograms, indices: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(len(indices), categories) of those scans, or of all. The argmax is libsvm's answer."""
         if histograms.shape[1:] != self.mean.shape:
             raise InputError(
                 f"this SVM takes histograms of shape (N, {len(self.mean)}), not {histograms.shape}"
             )
-        rows = np.arange(histograms.shape[0]) if rows is None else rows
-        blocks = map(self.classify, self.blocks(histograms, rows))
+        indices = np.arange(histograms.shape[0]) if indices is None else indices
+        blocks = map(self.classify, self.blocks(histograms, indices))
         return np.concatenate([np.empty((0, self.categories)), *blocks])
 
     def classify(self, features: np.ndarray) -> np.ndarray:
         """(N, categories) probabilities of (N, D) features."""
         kernel = np.exp(-self.gamma * squared_distances(features, self.support))
-        scores = category_scores(kernel @ self.weights + self.biases, self.categories)
-        return calibrate(scores, self.temperature)
+        margins = category_margins(kernel @ self.weights + self.biases, self.categories)
+        return calibrate(margins, self.temperature)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Everything, as arrays that `np.savez` stores without pickle."""

@@ -26,7 +26,7 @@ class Mistake:
 
     Attributes:
       fold: The fold that held it out.
-      row: Its index in the dataset.
+      index: Its place in the dataset.
       source: Its file or name.
       label: Its true category.
       predicted: The category that it was given.
@@ -34,7 +34,7 @@ class Mistake:
     """
 
     fold: int
-    row: int
+    index: int
     source: str
     label: int
     predicted: int
@@ -52,19 +52,21 @@ def most_confident(record: Record) -> list[Mistake]:
         probabilities, labels = tested.probabilities[scans], tested.labels[scans]
         if (wrong := probabilities.argmax(axis=1) != labels).any():
             worst = scans[np.argmax(probabilities.max(axis=1) * wrong)]
-            row, label, shares = (
-                tested.rows[worst],
+            index, label, shares = (
+                tested.indices[worst],
                 tested.labels[worst],
                 tested.probabilities[worst],
             )
             source = str(tested.sources[worst])
-            mistakes.append(Mistake(fold, int(row), source, int(label), shares.argmax(), shares))
+            mistakes.append(Mistake(fold, int(index), source, int(label), shares.argmax(), shares))
     return sorted(mistakes, key=lambda mistake: -mistake.probabilities.max())[:SHOWN]
 
 
 def save_pictures(folder: Path, pictures: Mapping[int, Pictures]) -> None:
-    """Writes a fold's pictures, by row of the dataset."""
-    named = {f"{row}/{name}": array for row, own in pictures.items() for name, array in own.items()}
+    """Writes a fold's pictures, by their indices in the dataset."""
+    named = {
+        f"{index}/{name}": array for index, own in pictures.items() for name, array in own.items()
+    }
     write_arrays(folder / "mistakes.npz", {"format": FORMAT, **named})
 
 
@@ -82,6 +84,6 @@ def load_pictures(folder: Path) -> dict[int, Pictures]:
         raise InputError(f"{path}: format {version} needs a later release of mpo-jax")
     pictures: dict[int, dict[str, np.ndarray]] = {}
     for key, array in arrays.items():
-        row, _, name = key.partition("/")
-        pictures.setdefault(int(row), {})[name] = array
+        index, _, name = key.partition("/")
+        pictures.setdefault(int(index), {})[name] = array
     return dict(pictures)

@@ -9,8 +9,9 @@ import numpy as np
 
 from mpo_jax.data.dataset import Description
 from mpo_jax.errors import InputError
+from mpo_jax.evaluation.voting import split_drives
 from mpo_jax.runs.folder import Run
-from mpo_jax.runs.predictions import Predictions
+from mpo_jax.runs.predictions import FoldPredictions
 from mpo_jax.runs.results import summarize
 
 
@@ -30,14 +31,14 @@ class Record:
     config: dict[str, Any]
     about: Description
     results: dict[str, Any]
-    tested: dict[int, Predictions]
+    tested: dict[int, FoldPredictions]
 
     @classmethod
     def read(cls, run: Run) -> "Record":
         """Reads the folds themselves, since results.json is behind after a kill."""
         config, results = run.config(), summarize(run)
         folds = [fold["fold"] for fold in results["folds"]]
-        tested = {fold: Predictions.load(run.fold_folder(fold)) for fold in folds}
+        tested = {fold: FoldPredictions.load(run.fold_folder(fold)) for fold in folds}
         return cls(run, config, run.dataset(), results, tested)
 
     @property
@@ -74,8 +75,7 @@ class Record:
         """Each test drive once, as its first fold and its indices in that fold's predictions."""
         seen = set()
         for fold, tested in self.tested.items():
-            starts = np.flatnonzero(np.diff(tested.drives)) + 1
-            for scans in np.split(np.arange(len(tested.drives)), starts):
+            for scans in split_drives(tested.drives):
                 if (drive := int(tested.drives[scans[0]])) not in seen:
                     seen.add(drive)
                     yield fold, scans

@@ -18,7 +18,6 @@ def run_page(record: Record) -> str:
     about, results = record.about, record.results
     mistakes = most_confident(record)
     pictures = {m.fold: load_pictures(record.run.fold_folder(m.fold)) for m in mistakes}
-    is_papers_cnn = results["published"] and results["model"] == "cnn"
     return render(
         "run.html",
         about.simulated,
@@ -30,10 +29,10 @@ def run_page(record: Record) -> str:
         commonest=commonest_confusion(results.get("confusion_counts", [[0]])),
         paper=published.CNN_PAPER,
         paper_methods={m: row for (data, m), row in published.CCR.items() if data == about.mpo},
-        paper_confusion=published.CONFUSION[about.mpo] if about.mpo and is_papers_cnn else None,
+        paper_confusion=published.confusion_for(results),
         voting=_voting(results),
         strips=strips(record),
-        mistakes=[(m, pictures[m.fold].get(m.row)) for m in mistakes],
+        mistakes=[(m, pictures[m.fold].get(m.index)) for m in mistakes],
         learning=_learning(record),
     )
 

@@ -11,11 +11,11 @@ from mpo_jax.storage import read_arrays, write_arrays, write_csv
 
 
 @dataclasses.dataclass(frozen=True)
-class Predictions:
+class FoldPredictions:
     """A row for each test scan, each drive in order.
 
     Attributes:
-      rows: The scans' indices in the dataset.
+      indices: Into the dataset. predictions.npz has them as "rows".
       sets: Indices into the dataset's sets.
       drives: Numbers that change wherever a drive starts.
       positions: Each scan's place in its drive.
@@ -24,7 +24,7 @@ class Predictions:
       probabilities: (N, categories) calibrated.
     """
 
-    rows: np.ndarray
+    indices: np.ndarray
     sets: np.ndarray
     drives: np.ndarray
     positions: np.ndarray
@@ -39,7 +39,8 @@ class Predictions:
 
     def save(self, folder: Path, categories: Sequence[str], set_names: Sequence[str]) -> None:
         """Writes predictions.npz, and predictions.csv for people."""
-        write_arrays(folder / "predictions.npz", vars(self))
+        arrays = dict(vars(self))
+        write_arrays(folder / "predictions.npz", {"rows": arrays.pop("indices"), **arrays})
         header = ["source", "set", "position", "label", "predicted"]
         columns = (self.sources, self.sets, self.positions, self.labels, self.predicted)
         lines = (
@@ -51,9 +52,10 @@ class Predictions:
         write_csv(folder / "predictions.csv", header + [f"p_{c}" for c in categories], lines)
 
     @classmethod
-    def load(cls, folder: Path) -> "Predictions":
+    def load(cls, folder: Path) -> "FoldPredictions":
         """Those of the fold in this folder."""
         try:
-            return cls(**read_arrays(folder / "predictions.npz"))
+            arrays = read_arrays(folder / "predictions.npz")
         except InputError as error:
             raise InputError(f"{error}; delete the fold's result.json and train again") from error
+        return cls(indices=arrays.pop("rows"), **arrays)

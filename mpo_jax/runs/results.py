@@ -9,13 +9,13 @@ from mpo_jax.evaluation import published
 from mpo_jax.evaluation.metrics import ccr, confusion_counts, row_percent
 from mpo_jax.evaluation.voting import ccr_by_votes
 from mpo_jax.runs.folder import FORMAT, Run, holding_keys
-from mpo_jax.runs.predictions import Predictions
+from mpo_jax.runs.predictions import FoldPredictions
 from mpo_jax.storage import write_json
 
 MAX_VOTES = 50
 
 
-def score_fold(tested: Predictions, votes: int | None) -> dict[str, Any]:
+def score_fold(tested: FoldPredictions, votes: int | None) -> dict[str, Any]:
     """CCR and confusion in percent; with the number of votes chosen, also the voted CCR."""
     counts = confusion_counts(tested.labels, tested.predicted, tested.probabilities.shape[1])
     figures: dict[str, Any] = {
@@ -80,8 +80,8 @@ def _summarize(run: Run) -> dict[str, Any]:
 
 def _pooled_counts(run: Run, folds: list[int], categories: int) -> np.ndarray:
     """Where a category with fewer sets wraps round, a scan counts in its first fold alone."""
-    tested = [Predictions.load(run.fold_folder(fold)) for fold in folds]
-    _, first = np.unique(np.concatenate([t.rows for t in tested]), return_index=True)
+    tested = [FoldPredictions.load(run.fold_folder(fold)) for fold in folds]
+    _, first = np.unique(np.concatenate([t.indices for t in tested]), return_index=True)
     labels = np.concatenate([t.labels for t in tested])[first]
     predicted = np.concatenate([t.predicted for t in tested])[first]
     return confusion_counts(labels, predicted, categories)

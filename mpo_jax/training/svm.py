@@ -11,7 +11,7 @@ from mpo_jax.models.svm import (
     Histograms,
     Svm,
     Transform,
-    category_scores,
+    category_margins,
     frequency_blocks,
     reduce,
 )
@@ -27,20 +27,20 @@ def fit_svm(
     histograms: Histograms,
     labels: np.ndarray,
     sets: np.ndarray,
-    rows: np.ndarray,
+    indices: np.ndarray,
     *,
     categories: int,
     dimensions: int | None,
     seed: int,
     progress: Progress = SILENT,
 ) -> tuple[Svm, dict[str, Any]]:
-    """Fits every step on `rows` alone, with C and gamma from cross-validation over whole sets.
+    """Fits every step on `indices` alone, with C and gamma from cross-validation over whole sets.
 
     Args:
       histograms: (N, bins) counts of the whole dataset. They are not copied.
       labels: (N,) categories from 0.
       sets: (N,) each scan's set within its category.
-      rows: The training scans' indices. They must cover two sets of each category.
+      indices: The training scans' indices. They must cover two sets of each category.
       categories: How many there are.
       dimensions: How many the SVD keeps, at most; None for no SVD.
       seed: Seeds the SVD.
@@ -49,25 +49,25 @@ def fit_svm(
     Returns:
       The model, and a summary for JSON in which CCR and variance are in percent.
     """
-    rows = np.asarray(rows)
-    labels, sets = np.asarray(labels)[rows], np.asarray(sets)[rows]
+    indices = np.asarray(indices)
+    labels, sets = np.asarray(labels)[indices], np.asarray(sets)[indices]
     _check(labels, sets, categories, dimensions)
 
     folds = set_folds(labels, sets)
     chosen = subsample(labels, folds, MAX_FIT_SCANS)
     labels, folds = labels[chosen], folds[chosen]
-    transform, features, variance = fit_features(histograms, rows[chosen], dimensions, seed)
+    transform, features, variance = fit_features(histograms, indices[chosen], dimensions, seed)
     choice = search(features, labels, folds, progress)
     svc = SVC(C=choice.c, gamma=choice.gamma, cache_size=500).fit(features, labels)
     weights, biases = pair_weights(svc)
-    held_out_scores = category_scores(choice.decisions, categories)
+    held_out_margins = category_margins(choice.decisions, categories)
     svm = Svm(
         **vars(transform),
         support=features[svc.support_],
         weights=weights,
         biases=biases,
         gamma=choice.gamma,
-        temperature=fit_temperature(held_out_scores, labels[choice.scans]),
+        temperature=fit_temperature(held_out_margins, labels[choice.scans]),
         categories=categories,
     )
     return svm, {
@@ -78,7 +78,7 @@ def fit_svm(
         "dimensions": features.shape[1],
         "dimensions_asked": dimensions,
         "variance_kept": 100 * variance,
-        "train_scans": len(rows),
+        "train_scans": len(indices),
         "grid_scans": choice.grid_scans,
         "finalist_scans": len(choice.scans),
         "fit_scans": len(chosen),
@@ -87,14 +87,14 @@ def fit_svm(
 
 
 def fit_features(
-    histograms: Histograms, rows: np.ndarray, dimensions: int | None, seed: int
+    histograms: Histograms, indices: np.ndarray, dimensions: int | None, seed: int
 ) -> tuple[Transform, np.ndarray, float]:
-    """The SVD and scaling of those rows, their features, and the share of the variance kept."""
-    mean = mean_frequencies(histograms, rows)
+    """The SVD and scaling of those scans, their features, and the share of the variance kept."""
+    mean = mean_frequencies(histograms, indices)
     axes, variance = np.empty((len(mean), 0), np.float32), 1.0
     if dimensions is not None:
-        axes, variance = principal_axes(histograms, rows, mean, dimensions, seed)
-    reduced = np.concatenate([reduce(b, mean, axes) for b in frequency_blocks(histograms, rows)])
+        axes, variance = principal_axes(histograms, indices, mean, dimensions, seed)
+    reduced = np.concatenate([reduce(b, mean, axes) for b in frequency_blocks(histograms, indices)])
     transform = Transform(mean, axes, reduced.min(axis=0), np.ptp(reduced, axis=0))
     return transform, transform.scale(reduced), variance
 

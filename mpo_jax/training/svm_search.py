@@ -12,7 +12,7 @@ import sklearn
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from mpo_jax.models.svm import category_scores, squared_distances
+from mpo_jax.models.svm import category_margins, squared_distances
 from mpo_jax.progress import SILENT, Progress
 
 C_VALUES = tuple(2.0**power for power in range(19))
@@ -30,7 +30,7 @@ class Score(NamedTuple):
     """How a point of the grid did on held-out scans.
 
     Few scans leave many points with the same CCR. Those ties go to the wider margin: the mean of
-    the true category's score, clipped to -1..1. The first point of the grid would be a poor
+    the true category's margin, clipped to -1..1. The first point of the grid would be a poor
     choice, since it is right by a hair and follows the largest category once the counts differ.
     """
 
@@ -157,7 +157,7 @@ class CrossValidation:
     def _score(self, c_values: Sequence[float], gamma: float) -> list[Score]:
         scores = []
         for c, decisions in zip(c_values, self.decisions(c_values, gamma), strict=True):
-            margins = category_scores(decisions, self._categories)
+            margins = category_margins(decisions, self._categories)
             ccr = 100 * np.mean(margins.argmax(axis=1) == self._labels)
             margin = margins[np.arange(len(margins)), self._labels].clip(-1, 1).mean()
             scores.append(Score(c, gamma, float(ccr), float(margin)))

@@ -18,7 +18,7 @@ from mpo_jax.jobs.config import get_config
 from mpo_jax.jobs.explain_subjects import spread_out
 from mpo_jax.models.classifiers import SvmClassifier
 from mpo_jax.models.registry import METHODS
-from mpo_jax.runs.predictions import Predictions
+from mpo_jax.runs.predictions import FoldPredictions
 from mpo_jax.simulation.drives import simulate_scan
 from mpo_jax.storage import MARK, read_arrays
 from tests.networks import Perceptron
@@ -113,8 +113,8 @@ def test_test_scans_are_mapped_by_the_fold_that_held_them_out(run, explain, tmp_
     assert explain("--fold=all", "--count=all", "--figures=0")[0] == 0
     forests = []
     for fold in 0, 1:
-        said, model = Predictions.load(run / f"fold_{fold}"), mpo_jax.load(run / f"fold_{fold}")
-        for row, label, source in zip(said.rows, said.labels, said.sources, strict=True):
+        said, model = FoldPredictions.load(run / f"fold_{fold}"), mpo_jax.load(run / f"fold_{fold}")
+        for row, label, source in zip(said.indices, said.labels, said.sources, strict=True):
             category = model.categories[label]
             stored = read_arrays(tmp_path / f"out/{category}_{row}.npz")
             pano = Panorama(stored["depth"], None, stored["depth"] > 0)
@@ -132,7 +132,7 @@ def test_test_scans_are_mapped_by_the_fold_that_held_them_out(run, explain, tmp_
 
 def test_a_folds_folder_gives_its_own_test_scans(run, explain, tmp_path, no_drawing):
     assert explain("--category=urban", model=run / "fold_1")[0] == 0
-    rows = Predictions.load(run / "fold_1").rows[-3:]
+    rows = FoldPredictions.load(run / "fold_1").indices[-3:]
     names = {"mean.npz", "mean.png", f"urban_{rows[1]}.png", *(f"urban_{r}.npz" for r in rows)}
     assert {file.name for file in (tmp_path / "out").iterdir()} == names
 

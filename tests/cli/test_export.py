@@ -41,7 +41,9 @@ def test_the_file_predicts_as_the_model_does(two_way_model, sweep, tmp_path):
         (found,) = session.run(["probabilities"], {"panorama": images[:size]})
         np.testing.assert_allclose(found, expected[:size], atol=1e-5)
     _, _, embeddings = session.run(None, {"panorama": images})
-    np.testing.assert_allclose(embeddings, [model.classifier.embed(p) for p in panos], atol=1e-4)
+    np.testing.assert_allclose(
+        embeddings, [model.classifier.predict(p)[1] for p in panos], atol=1e-4
+    )
 
 
 def test_vectors_hold_what_the_file_gives(two_way_model, tmp_path):

@@ -53,8 +53,8 @@ def run(trained, tmp_path, monkeypatch):
 
 def test_stored_panoramas_are_the_scans_that_were_tested(run):
     tested, model = Record.read(run).tested[1], load(run.fold_folder(1))
-    panos = list(stored_panoramas(run, tested.rows[::-1]))[::-1]
-    again = [model.classifier.probabilities(pano, "") for pano in panos]
+    panos = list(stored_panoramas(run, tested.indices[::-1]))[::-1]
+    again = [model.classifier.predict(pano)[0] for pano in panos]
     np.testing.assert_allclose(again, tested.probabilities, atol=1e-6)
     assert np.ptp(tested.probabilities, axis=0).max() > 1e-4
     assert (panos[0].max_range, panos[0].elevations.shape) == (100, (16,))
@@ -73,8 +73,8 @@ def test_maps_come_from_the_fold_that_held_the_scan_out(run):
     assert {mistake.fold for mistake in mistakes} == {0, 1}
     for mistake in mistakes:
         folder = run.fold_folder(mistake.fold)
-        model, kept = load(folder), load_pictures(folder)[mistake.row]
-        (pano,) = stored_panoramas(run, [mistake.row])
+        model, kept = load(folder), load_pictures(folder)[mistake.index]
+        (pano,) = stored_panoramas(run, [mistake.index])
         given = model.categories[mistake.predicted]
         np.testing.assert_allclose(kept["depth"] / 255, np.sqrt(pano.depth), atol=0.005)
         guided = abs(model.guided_backprop(pano, given))

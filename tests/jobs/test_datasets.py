@@ -16,7 +16,7 @@ def test_sets_together_give_what_their_scans_would(tiny):
     data = cache.load(experiment).dataset
     data.inputs[::2, :3, :, 0] = -1  # Out of view.
     loaded, sets = LoadedData(data, needs_reflectance=True), [1, 6, 7, 20]
-    rows = data.rows(sets)
+    rows = data.indices(sets)
 
     assert loaded.mean_pixel(sets) == pytest.approx(
         data.inputs[rows].clip(0).mean((0, 1, 2), float)

@@ -14,7 +14,7 @@ from mpo_jax.jobs.config import Experiment
 from mpo_jax.jobs.mistakes import keep_pictures
 from mpo_jax.report.mistakes import Mistake, load_pictures
 from mpo_jax.runs.folder import Run
-from mpo_jax.runs.predictions import Predictions
+from mpo_jax.runs.predictions import FoldPredictions
 from mpo_jax.scans.read import read_scan
 from mpo_jax.simulation.clouds import simulate_cloud
 
@@ -59,7 +59,7 @@ def trained(scans, shared_folder):
 
 def assert_repeats_its_test(workdir, scans):
     """A loaded model gives the fold's test scans the same odds among its categories."""
-    model, tested = mpo_jax.load(workdir), Predictions.load(Path(workdir, "fold_0"))
+    model, tested = mpo_jax.load(workdir), FoldPredictions.load(Path(workdir, "fold_0"))
     expected = tested.probabilities[:, [list(FOLDERS).index(name) for name in model.categories]]
     found = [model.probabilities(scans / source, check=False) for source in tested.sources]
     np.testing.assert_allclose(found, expected / expected.sum(axis=1, keepdims=True), atol=2e-3)

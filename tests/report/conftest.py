@@ -8,7 +8,7 @@ from mpo_jax.data.sets import ScanSet
 from mpo_jax.geometry.view import View
 from mpo_jax.jobs.config import Experiment
 from mpo_jax.runs.folder import Run
-from mpo_jax.runs.predictions import Predictions
+from mpo_jax.runs.predictions import FoldPredictions
 from mpo_jax.runs.results import score_fold
 from mpo_jax.storage import write_json, write_text
 
@@ -80,8 +80,8 @@ def write_run(
             rows = np.arange(categories * scans) + fold * categories * scans
             labels, sure = rows // scans % categories, (0.6 + 0.39 * rows / said.size)[:, None]
             given = np.eye(categories, dtype=bool)[said[fold].ravel()]
-            tested = Predictions(
-                rows=rows,
+            tested = FoldPredictions(
+                indices=rows,
                 sets=labels * folds + fold,
                 drives=rows // scans,
                 positions=rows % scans,

@@ -56,7 +56,7 @@ def test_strips_show_each_drive_from_the_hardest(tmp_path, make_run):
 
 def test_mistakes_are_the_surest_of_each_drive(tmp_path, make_run):
     mistakes = most_confident(Record.read(make_run(tmp_path, SAID)))
-    found = [(m.fold, m.row, m.label, m.predicted) for m in mistakes]
+    found = [(m.fold, m.index, m.label, m.predicted) for m in mistakes]
     assert found == [(2, 18, 0, 1), (0, 7, 1, 0), (0, 2, 0, 1)]
 
 
@@ -65,7 +65,7 @@ def test_a_set_that_two_folds_test_is_shown_once(tmp_path, make_run):
     shutil.copy(run.fold_folder(0) / "predictions.npz", run.fold_folder(2))
     record = Record.read(run)
     assert sorted(strip.fold for strip in strips(record)) == [0, 0, 1, 1]
-    assert [mistake.row for mistake in most_confident(record)] == [7, 2]
+    assert [mistake.index for mistake in most_confident(record)] == [7, 2]
 
 
 def test_names_stay_text_and_nothing_is_fetched(tmp_path, make_run, read_page):

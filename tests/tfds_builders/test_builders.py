@@ -54,7 +54,7 @@ def test_fold_splits_give_the_scans_of_make_fold(raw, metres):
         roles = make_fold(data.about.sets, data.about.categories, fold)
         for split, role in zip(fold_splits(builder.info, fold), roles, strict=True):
             examples = builder.as_data_source(split) if split else []
-            assert metres(examples) == [ALL[row] for row in data.rows(role)]
+            assert metres(examples) == [ALL[row] for row in data.indices(role)]
 
 
 def test_a_long_shard_from_processes_is_whole_and_in_order(tmp_path, write_room, monkeypatch):

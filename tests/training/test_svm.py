@@ -10,7 +10,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from mpo_jax import InputError
-from mpo_jax.models.svm import Svm, category_scores
+from mpo_jax.models.svm import Svm, category_margins
 from mpo_jax.progress import Progress
 from mpo_jax.training import svm as training
 from mpo_jax.training import svm_search
@@ -104,7 +104,7 @@ def test_the_top_score_is_libsvms_answer_when_the_pairs_disagree():
     points = rng.random((6000, 2))
     kernel = np.exp(-20 * np.square(points[:, None] - svc.support_vectors_).sum(axis=2))
     weights, biases = pair_weights(svc)
-    scores = category_scores(kernel @ weights + biases, 5)
+    scores = category_margins(kernel @ weights + biases, 5)
     assert np.sum(scores.max(axis=1) < 0) > 50, "too few points without an unbeaten category"
     np.testing.assert_array_equal(scores.argmax(axis=1), svc.predict(points))
 
