@@ -12,7 +12,7 @@ from mpo_jax.inference.loading import load
 from mpo_jax.inference.model import Model
 from mpo_jax.jobs.config import Experiment
 from mpo_jax.jobs.datasets import LoadedData
-from mpo_jax.jobs.evaluate import _in_models_spelling
+from mpo_jax.jobs.evaluate import in_models_spelling
 from mpo_jax.models.classifiers import variable_shapes
 from mpo_jax.models.registry import ModelSettings
 
@@ -50,7 +50,7 @@ def load_pretrained(
             f"{path}: its weights do not fit this network; for train.start_from, take data.shape, "
             "model.width and model.without from its config.json"
         )
-    spelt, count = _in_models_spelling(about.categories, saved.categories), len(saved.categories)
+    spelt, count = in_models_spelling(about.categories, saved.categories), len(saved.categories)
     rows = [(*saved.categories, spelt[name]).index(spelt[name]) for name in about.categories]
     for key, axis in last_layer(saved).items():
         old = variables.pop(key)
