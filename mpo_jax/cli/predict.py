@@ -1,10 +1,10 @@
 """Classify scan files, folders and recordings.
 
-mpo-jax predict --model=RUN scan.pcd FOLDER
+mpo-jax predict scan.pcd FOLDER
 mpo-jax predict --model=RUN drive.bag --output=places.csv
 mpo-jax predict drive.bag --output=drive.html
-mpo-jax predict --model=RUN drive.bag --start=60 --end=120 --stride=5
-mpo-jax predict --model=RUN FRAMES --votes=10
+mpo-jax predict drive.bag --start=60 --end=120 --stride=5
+mpo-jax predict FRAMES --votes=10
 
 A scan that is unreadable or does not fit the model gets no category, and the exit status is 2.
 """

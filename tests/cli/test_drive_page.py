@@ -84,6 +84,7 @@ def test_the_mouse_moves_a_boundary_and_a_phone_needs_no_scrolling(drive, open_p
     assert stretches(page) == "0 9"
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.locator("#editor").bounding_box()["width"] > 300
 
 
 def test_a_folder_with_poses(two_way_model, sweep, open_page, name_stretches, tmp_path, capsys):

@@ -128,14 +128,14 @@ function summarize(stretches) {
   });
 }
 
-// Long and doubtful stretches are worth most, and each one of a group halves the worth of the
+// Long and doubtful stretches are worth most, and each one of a group quarters the worth of the
 // next, which would teach much the same. Named stretches come last.
 function byWorth(summaries) {
   const taken = new Map();
   const take = (stretch) => {
     const earlier = taken.get(stretch.group) ?? 0;
     taken.set(stretch.group, earlier + 1);
-    return { ...stretch, worth: stretch.worth / 2 ** earlier };
+    return { ...stretch, worth: stretch.worth / 4 ** earlier };
   };
   const descending = (a, b) => b.worth - a.worth;
   const valued = summaries.map((s) => ({ ...s, worth: (s.doubt + 0.05) * Math.sqrt(s.scans) }));
