@@ -68,7 +68,7 @@ def _network_pictures(
         softmax = occlusion(net.network, net.variables, image, net.mean, patch)
         logits = np.log(softmax.clip(1e-37)).reshape(-1, softmax.shape[-1])
         hidden = calibrate(logits, net.temperature).reshape(softmax.shape)
-        fall = log_odds(net.probabilities(pano), given) - log_odds(hidden, given)
+        fall = log_odds(net.predict(pano)[0], given) - log_odds(hidden, given)
         importance = np.nan_to_num(patch.spread(fall, image.shape))
         pictures |= {
             "occlusion": _brightness(importance, importance.max()),
