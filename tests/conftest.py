@@ -8,6 +8,8 @@ import pytest
 
 # The tolerances are for float32, which a GPU's default products fall short of.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
+# Most of the suite's time is compilation, of programs that run once on small arrays.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 
 hypothesis.settings.register_profile(
     "quick", max_examples=20, derandomize=True, deadline=None, database=None

@@ -21,7 +21,6 @@ from mpo_jax.cli.reading import read_options
 from mpo_jax.errors import InputError, check_at_least
 from mpo_jax.progress import counted
 from mpo_jax.scans.files import companions, is_recording
-from mpo_jax.scans.recording import Stretch
 from mpo_jax.storage import replacing_together
 
 if TYPE_CHECKING:
@@ -167,6 +166,8 @@ def _write_page(
 
 
 def _check_selection(flags: argparse.Namespace, recordings: bool) -> None:
+    from mpo_jax.scans.recording import Stretch
+
     check_at_least("--stride", flags.stride, 1)
     if flags.votes is not None:
         check_at_least("--votes", flags.votes, 1)

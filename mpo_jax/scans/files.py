@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from mpo_jax.errors import InputError
 from mpo_jax.scans.options import ReadOptions
-from mpo_jax.scans.pose_file import calibration_file, find_pose_file
 
 # The module of this package that reads each suffix. The first group may also be gzipped.
 _PLAIN = {
@@ -95,6 +94,8 @@ def companions(path: StrPath) -> list[Path]:
         own = [path / "metadata.yaml", *bag_storage(path)] if path.is_dir() else []
         beside = [*ouster_metadata(path), velodyne_calibration(path)]
         return [file for file in (*own, *beside) if file and file.exists()]
+    from mpo_jax.scans.pose_file import calibration_file, find_pose_file  # It loads NumPy.
+
     poses = find_pose_file(path)
     others = reflectance_file(path), poses, poses and calibration_file(path.parent)
     return [file for file in others if file and file.exists()]

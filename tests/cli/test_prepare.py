@@ -81,7 +81,8 @@ def test_a_relative_path_and_what_is_printed(raw, data_dir, capsys, monkeypatch)
 def test_the_wrong_files_or_none(raw, data_dir, capsys, config, layout, message):
     path = [f"--config.data.path={raw / layout}"] if layout else []
     assert run(["prepare", f"--config={config}", *path]) == 2
-    assert re.fullmatch(f"(Preparing .*\n)?error: .*{message}.*\n", capsys.readouterr().err)
+    listed = "Passed over: sidecar: .*\nPreparing .*\n" if "--config=" in message else ""
+    assert re.fullmatch(f"{listed}error: .*{message}.*\n", capsys.readouterr().err)
     assert not list(data_dir.rglob("dataset_info.json"))
 
 

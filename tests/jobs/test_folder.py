@@ -102,7 +102,10 @@ def test_test_scans_are_explained_and_mistakes_drawn_in_both_views(trained, scan
     ("name", "projection"),
     [("pano", "beams"), ("cnn", "beams"), ("lbp", "beams"), ("rows", "points")],
 )
-def test_other_methods_get_the_projection_that_they_read(scans, example, name, projection):
+def test_other_methods_get_the_projection_that_they_read(
+    scans, example, monkeypatch, name, projection
+):
+    monkeypatch.setattr("mpo_jax.jobs.mistakes._plan", lambda model: None)  # Maps take seconds.
     mpo_jax.register_network("rows", Rows)
     small = {"data.shape": "16,32"} if name in ("pano", "cnn") else {}
     page = Path(train(scans, "run", {"model.name": name} | small)["report"]).read_text()

@@ -74,7 +74,7 @@ def test_ignores_a_turn_by_its_stride(without, ignores):
     x = np.random.default_rng(0).uniform(-0.1, 0.5, (1, 16, 64, 1)).astype("f")
     pano = network(shape=(16, 64), without=without)
     turned = np.concatenate([x, np.roll(x, 24, axis=2)])
-    scores, _ = jax.jit(pano.init_with_output)(jax.random.key(0), turned)
+    scores = jax.jit(pano.apply)(random_weights(pano, x.shape[1:]), turned)
     assert np.allclose(scores[0], scores[1], atol=1e-3) == ignores
 
 
