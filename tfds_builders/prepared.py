@@ -78,11 +78,12 @@ def can_resume(
         return False
     if not isinstance(found, Source) or not found.outline:  # There are no files.
         return True
-    # Format 1 did not join folders by name. If every split has all categories, no fold changes.
-    groups, splits = zip(*((s.group, s.split) for s in earlier.sets), strict=True)
-    is_even = len(splits) == len(earlier.categories) * len(set(splits))
-    if is_even and splits == tuple(s.split for s in found.sets) and not earlier.outline:
-        found = file_source(settings, list(groups))
+    if not earlier.outline:
+        # Format 1 did not join folders by name. If every split has all categories, no fold changes.
+        groups, splits = zip(*((s.group, s.split) for s in earlier.sets), strict=True)
+        is_even = len(splits) == len(earlier.categories) * len(set(splits))
+        same_folds = is_even and splits == tuple(s.split for s in found.sets)
+        found = file_source(settings, list(groups) if same_folds else None, format_1=True)
     view = settings.view().to_dict()
     settled = {"elevations", "max_range", "intensity_scale"} & earlier.view.keys()
     return earlier.name.endswith(_files(found, earlier.view | {key: view[key] for key in settled}))

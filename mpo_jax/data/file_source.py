@@ -1,11 +1,13 @@
 """A dataset's source in a folder or a manifest."""
 
+import collections
 import functools
 import math
 import os
 import stat
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from mpo_jax.data.drives import number_drives
@@ -15,7 +17,7 @@ from mpo_jax.data.sets import MAX_SETS, ScanSet, assign_splits
 from mpo_jax.data.settings import DataSettings
 from mpo_jax.data.source import Job, Source
 from mpo_jax.errors import InputError
-from mpo_jax.scans.files import companions, describe_passed_over
+from mpo_jax.scans.files import companions, describe_passed_over, format_of
 from mpo_jax.scans.read import read_scans
 from mpo_jax.storage import fingerprint, read_ahead
 
@@ -30,10 +32,13 @@ class _File(NamedTuple):
     versions: list[tuple[int, int, int]]  # The size, mtime and ctime of it and its companions.
 
 
-def file_source(settings: DataSettings, groups: list[int] | None = None) -> Source:
+def file_source(
+    settings: DataSettings, groups: list[int] | None = None, format_1: bool = False
+) -> Source:
     """Lists the files that `path` or `manifest` gives, without reading a scan.
 
-    `groups` gives each set's drive as a stored dataset has it, instead of working that out.
+    `groups` gives each set's drive as a stored dataset has it, instead of working that out. With
+    `format_1`, the identity leaves out the companions that were not read then, such as poses.
     """
     labelled = list_scans(settings)
     members, categories = labelled.sets(), labelled.categories
@@ -43,11 +48,13 @@ def file_source(settings: DataSettings, groups: list[int] | None = None) -> Sour
             f"{MAX_SETS:,}; a set is a whole drive or place, not a scan"
         )
     folders: set[str] = set()
-    files = [_look_up(entry, folders) for own in members.values() for entry in own]
+    files = [_look_up(entry, folders, format_1) for own in members.values() for entry in own]
     _refuse_repeats(files)
     labels = [categories.index(category) for category, _ in members]
     groups = groups or [*map(number_drives(labelled).__getitem__, members)]
     names, splits = (name for _, name in members), assign_splits(labels, groups)
+    uses = [_use(file) for file in files]
+    versions = [(str(f.entry.path), *use, f.versions) for f, use in zip(files, uses, strict=True)]
     sizes = [file.versions[0][0] for file in files if not file.is_recording]
     entries = list(members.values())
     size = sum(math.ceil(len(own) / settings.stride) for own in entries)
@@ -57,14 +64,14 @@ def file_source(settings: DataSettings, groups: list[int] | None = None) -> Sour
         jobs=lambda index: _jobs(entries[index], settings),
         size=size if len(sizes) == len(files) else None,
         largest=max(sizes, default=0),
-        identity=fingerprint([groups, [(str(f.entry.path), *_use(f), f.versions) for f in files]]),
+        identity=fingerprint([groups, versions]),
         simulated=any_simulated({file.folder for file in files}),
-        outline=fingerprint([groups, [_use(file) for file in files], sizes]),
+        outline=fingerprint([groups, [*collections.Counter(uses).items()], sizes]),
         passed_over=describe_passed_over(labelled.passed_over),
     )
 
 
-def _look_up(entry: Entry, folders_seen: set[str]) -> _File:
+def _look_up(entry: Entry, folders_seen: set[str], format_1: bool) -> _File:
     # One call to the system a file, and few to pathlib, keep 34,200 files under a second.
     real = path = str(entry.path)
     try:
@@ -75,7 +82,10 @@ def _look_up(entry: Entry, folders_seen: set[str]) -> _File:
         # Other scan files have only companions that their whole folder shares, such as poses.
         if is_recording or parent not in folders_seen or parent.lower().endswith(f"{os.sep}depth"):
             folders_seen.add(parent)
-            statuses += (file.stat() for file in companions(entry.path))
+            others = companions(entry.path)
+            if format_1 and format_of(entry.path) != "pcap":
+                others = [f for f in others if f.parent == entry.path or f.name == entry.path.name]
+            statuses += map(Path.stat, others)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     # Moving or copying a file over another can keep its size and mtime, but never its ctime.

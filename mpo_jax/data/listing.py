@@ -10,9 +10,9 @@ from mpo_jax.categories import CATEGORIES, standard_category
 from mpo_jax.errors import InputError
 from mpo_jax.scans.files import (
     DANGLING_LINK,
-    FORMATS,
     MPO_NAME,
     RESULT,
+    SCAN_SUFFIXES,
     SIDECAR,
     describe_passed_over,
     is_recording,
@@ -44,12 +44,7 @@ class Entry:
     @property
     def is_recording(self) -> bool:
         """Whether it is a bag or a capture. Most entries are told without asking the disk."""
-        return not _is_scan_suffix(str(self.path).rpartition(".")[2]) and is_recording(self.path)
-
-
-@functools.lru_cache
-def _is_scan_suffix(suffix: str) -> bool:
-    return f".{suffix.lower()}" in FORMATS and not is_recording(f"name.{suffix}")
+        return not str(self.path).endswith(SCAN_SUFFIXES) and is_recording(self.path)
 
 
 def list_folder(

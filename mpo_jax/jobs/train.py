@@ -19,7 +19,13 @@ from mpo_jax.jobs.datasets import DatasetCache, prepare
 from mpo_jax.jobs.learners import FitResult, Learner, make_learners
 from mpo_jax.jobs.report import write_report
 from mpo_jax.jobs.unknown import with_unknown
-from mpo_jax.jobs.workdir import check_workdir, claim_workdir, default_workdir, stored_dataset
+from mpo_jax.jobs.workdir import (
+    as_begun,
+    check_workdir,
+    claim_workdir,
+    default_workdir,
+    stored_dataset,
+)
 from mpo_jax.progress import Progress, as_progress
 from mpo_jax.runs.folder import FORMAT, Run
 from mpo_jax.runs.predictions import FoldPredictions
@@ -61,7 +67,7 @@ def train(
       write nothing and return an empty dict.
     """
     experiment, fold, progress = Experiment.of(config), parse_fold(fold), as_progress(progress)
-    cache = cache or DatasetCache()
+    experiment, cache = as_begun(experiment, workdir), cache or DatasetCache()
     if unused := experiment.unused_settings():
         progress.note(f"No effect on {experiment.model.name} with this data: {', '.join(unused)}")
 

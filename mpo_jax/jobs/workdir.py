@@ -10,9 +10,39 @@ from mpo_jax.data.dataset import Description
 from mpo_jax.data.settings import LOCATION
 from mpo_jax.errors import InputError
 from mpo_jax.inference.loading import model_folder
-from mpo_jax.jobs.config import Experiment
+from mpo_jax.jobs.config import Experiment, default_config
 from mpo_jax.runs.folder import Run
 from mpo_jax.storage import fingerprint, write_json
+
+# What two shipped configs meant before they moved to bare points: the data, and other changes.
+_ON_BEAMS = {
+    "folder": ("scan_folder/default", {}),
+    "any_sensor": ("mpo_sim/any_sensor", {"train.max_epochs": 25}),
+}
+
+
+def as_begun(experiment: Experiment, workdir: str | os.PathLike[str] | None) -> Experiment:
+    """The experiment, or what the same command meant when it began a run that is to go on.
+
+    That is the run in `workdir`, or else one in a default folder that has an unfinished fold.
+    """
+    if experiment.name not in _ON_BEAMS:
+        return experiment
+    data, changes = _ON_BEAMS[experiment.name]
+    then = Experiment.of(default_config(data, "pano"), changes).settings()
+    now, wanted = Experiment.of(experiment.name).settings(), experiment.settings()
+    for run in _runs(experiment, workdir):
+        with contextlib.suppress(InputError, OSError):  # `check_workdir` names a fault of its own.
+            stored = Experiment.of(config := run.config())
+            is_unfinished = len(run.finished_folds()) < len([*run.path.glob("fold_*")])
+            if "projection" in config["data"] or not (workdir or is_unfinished):
+                continue
+            if all(
+                value == wanted[key] or (value, wanted[key]) == (then[key], now[key])
+                for key, value in stored.settings().items()
+            ):
+                return stored
+    return experiment
 
 
 def default_workdir(experiment: Experiment, dataset: str) -> Path:
@@ -34,14 +64,10 @@ def stored_dataset(
 
     A release may name the same scans otherwise, and a run must go on with what it began on.
     """
-    if workdir:
-        files = Path(workdir).expanduser().glob("config.json")
-    else:
-        files = Path("runs").glob(f"{_prefix(experiment)}-*/config.json")
-    for file in sorted(files, key=os.path.getmtime, reverse=True):
+    for run in _runs(experiment, workdir):
         with contextlib.suppress(InputError, OSError):  # `check_workdir` names a fault of its own.
-            about = Run(file.parent).dataset()
-            if workdir or default_workdir(experiment, about.name) == file.parent:
+            about = run.dataset()
+            if workdir or default_workdir(experiment, about.name) == run.path:
                 return about
     return None
 
@@ -92,6 +118,15 @@ def decisive_settings(experiment: Experiment) -> dict[str, object]:
     """The settings, less those that only locate the scans: the dataset's name stands for them."""
     ignored = [f"data.{key}" for key in LOCATION]
     return {key: value for key, value in experiment.settings().items() if key not in ignored}
+
+
+def _runs(experiment: Experiment, workdir: str | os.PathLike[str] | None) -> list[Run]:
+    """The run in `workdir`, or else those in this config's default folders, latest first."""
+    if workdir:
+        files = Path(workdir).expanduser().glob("config.json")
+    else:
+        files = Path("runs").glob(f"{_prefix(experiment)}-*/config.json")
+    return [Run(file.parent) for file in sorted(files, key=os.path.getmtime, reverse=True)]
 
 
 def _prefix(experiment: Experiment) -> str:

@@ -34,6 +34,7 @@ FORMATS = {
     ".feather": "feather",
     **_RECORDINGS,
 }
+SCAN_SUFFIXES = tuple(suffix for suffix in FORMATS if suffix not in _RECORDINGS)
 
 # Words in the names of the tables that datasets keep beside their scans.
 _SIDECAR = re.compile(
@@ -45,6 +46,7 @@ _SIDECAR = re.compile(
 # Arrays that mark an .npz as a result of `explain` or of `project`.
 _RESULTS = ({"maps_format.npy"}, {"depth.npy", "mask.npy", "max_range.npy", "dropped.npy"})
 MPO_NAME = re.compile(r"class\d_set\d+_scan\d+", re.IGNORECASE)  # In its converted layouts.
+_DIGITS = re.compile(r"(\d+)")
 _BAG_STORAGE = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
 _SIDECAR_SUFFIXES = (".json", ".yaml", ".yml", ".md", ".png", ".jpg", ".jpeg")
 
@@ -71,8 +73,9 @@ class Found(NamedTuple):
 
 def natural_key(text: str) -> tuple[list[str | int], str]:
     """A sort key that puts `set2` before `set10`, whatever the letter case."""
-    parts = re.split(r"(\d+)", text.casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], text
+    parts: list[str | int] = [*_DIGITS.split(text.casefold())]
+    parts[1::2] = map(int, parts[1::2])
+    return parts, text
 
 
 def format_of(path: Path) -> str | None:
@@ -272,4 +275,4 @@ def _walk(folder: Path, above: frozenset[tuple[int, int]]) -> Iterator[tuple[Pat
         elif kind != "arrays":
             yield path, None
         elif not reflectance:
-            yield path, RESULT if is_result(path) else None
+            yield path, RESULT if not entry.name.endswith(".npy") and is_result(path) else None

@@ -1,5 +1,6 @@
 """From arrays and named fields to a Scan: what every reader ends with."""
 
+import functools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -21,6 +22,7 @@ _INTENSITY_NAMES = (
 _MAX_FIELDS = 16
 
 
+@functools.lru_cache(256)
 def plain_name(name: str) -> str:
     """A field's name without its case, unit and prefix: `//X`, `x [m]` and `Points:0` are `x`."""
     name = re.sub(r"[\[(].*|[^a-z0-9]", "", split_unit(name)[0].lower())

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -134,3 +135,12 @@ def test_coverage(sweeps):
     for cause, scan in unfit.items():
         with pytest.raises(UnfitScan, match=f"^b.pcd: .*{cause}"):
             check_coverage(panorama(scan), coverage, "b.pcd")
+
+
+@pytest.mark.parametrize("turn", ["1.5,-1.5,0", "0,4,30", "-0.6,0,0"])
+def test_a_sweep_that_a_calibration_has_levelled_keeps_its_beams(sweeps, turn):
+    own, mount = sweeps.yard()[0].xyz, make_mount(turn)
+    view = make_view("auto", (16, 96), elevations=(5, -20))
+    expected = to_panorama(scan_of(own), dataclasses.replace(view, mount=mount), check=True)
+    pano = to_panorama(scan_of(mount.level(own)), view, check=True)
+    assert np.mean(np.abs(pano.depth - expected.depth) < 0.005) > 0.95

@@ -253,6 +253,7 @@ def test_a_run_from_before_names_joined_folders_resumes_unless_it_leaks(
         patch.setattr("mpo_jax.data.drives._NUMBERED", re.compile(".*"))
         (old := ScanFolder(**settings)).download_and_prepare()
     earlier = dataclasses.replace(old.about, outline="", content="")
+    (tmp_path / "raw/a/mon/poses.txt").write_text("1 0 0 0 0 1 0 0 0 0 1 0")  # It was not read.
     assert (ScanFolder(**settings, earlier=earlier).dataset_name == earlier.name) == resumes
 
 

@@ -9,6 +9,7 @@ from mpo_jax.geometry.beams import elevations as beam
 from mpo_jax.geometry.beams.azimuths import bunched, count_columns, edge_offset, first_returns
 from mpo_jax.geometry.beams.cloud import LOWER_SLOPE, NO_LIFT, Cloud, Lift, PaddedCloud
 from mpo_jax.geometry.beams.organized import arrange
+from mpo_jax.geometry.beams.tilt import find_tilt
 from mpo_jax.geometry.mount import Mount
 from mpo_jax.geometry.sensors import RECOGNISED, SENSORS, Sensor, unlisted_sensor
 from mpo_jax.geometry.view import View
@@ -76,12 +77,20 @@ def survey(scan: Scan, view: View) -> tuple[PaddedCloud, BeamGrid, Mount]:
     grid = _find_grid(level, scan.grid, view)
     as_level = level, grid, dataclasses.replace(mount, orientation=(0, 0, 0))
     if not mount.turned:
+        # A model of revision 1 without a sensor may have learnt from such sweeps on made-up rows.
+        is_blurred = (not grid.on_beams or grid.down == 1) and (view.revision > 1 or view.sensor)
+        if is_blurred and len(xyz) >= MIN_POINTS and (tilt := find_tilt(xyz)):
+            mount = dataclasses.replace(mount, orientation=tilt)
+            own = PaddedCloud(xyz @ mount.rotation().astype(xyz.dtype))
+            before, after = (beam.sharpest_lift(c.sample.farther_half())[1] for c in (level, own))
+            if after > max(2 * before, beam.MIN_SHARPNESS):
+                return own, _find_grid(own, scan.grid, view), mount
         return as_level
 
-    def merit(option: tuple[PaddedCloud, BeamGrid, Mount]) -> tuple[bool, bool, bool]:
+    def merit(option: tuple[PaddedCloud, BeamGrid, Mount]) -> tuple[bool, ...]:
         cloud, grid, _ = option
         sharp = len(xyz) >= MIN_POINTS and beam.has_beams(cloud.sample)
-        return sharp, grid.sensor in view.expected(), grid.sensor is not None
+        return sharp, grid.sensor in view.expected(), grid.sensor is not None, grid.down < 1
 
     own = PaddedCloud(xyz)
     return max(as_level, (own, _find_grid(own, scan.grid, view), mount), key=merit)
