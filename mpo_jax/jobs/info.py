@@ -158,4 +158,4 @@ def _mount(scan: Scan) -> str:
     tilt = math.atan(math.hypot(slope_x, slope_y))
     above = -height * math.cos(tilt)
     place = f"{above:.1f} m above the ground" if above > 0.15 else "with its origin on the ground"
-    return f"likely {place}, tilted {math.degrees(tilt):.0f} degrees against it"
+    return f"likely {place}, tilted {counted(round(math.degrees(tilt)), 'degree')} against it"

@@ -11,7 +11,7 @@ from mpo_jax.report.html import png
 
 _POINTS = 40_000
 _ROWS, _COLUMNS = 48, 480
-_NEAR, _FAR = 1.5, 80.0  # Metres at the ends of the panorama's scale.
+_DEPTH = 50  # The far end of the panorama's scale, over the near one.
 _SIDE = 240
 _REACHES = (10, 20, 40)  # Metres from the sensor to the edge of the view from above.
 _TALL = 5.0  # Metres above the ground at the end of its scale.
@@ -31,11 +31,11 @@ def sketch(xyz: np.ndarray, mount: Mount) -> Sketch | None:
         return None
     points = mount.level(mount.centre(spread(xyz, _POINTS)))
     above, reach = overhead(points)
-    return Sketch(png(panorama(points), "nearness"), png(above, "height"), reach)
+    return Sketch(png(panorama(points, 2 * reach), "nearness"), png(above, "height"), reach)
 
 
-def panorama(xyz: np.ndarray) -> np.ndarray:
-    """(rows, columns) uint8: bright is near, and 0 no return. Ahead is in the middle."""
+def panorama(xyz: np.ndarray, far: float) -> np.ndarray:
+    """(rows, columns) uint8: darker out to `far` metres, and 0 for no return. Ahead is central."""
     x, y, z = xyz.T
     flat = np.sqrt(x * x + y * y)
     degrees = np.degrees(np.arctan2(z, flat))
@@ -44,8 +44,8 @@ def panorama(xyz: np.ndarray) -> np.ndarray:
     low, high = 5 * math.floor(min(low, -5) / 5), 5 * math.ceil(max(high, 5) / 5)
     rows = ((high - degrees) * (_ROWS / (high - low))).clip(0, _ROWS - 1).astype(np.intp)
     columns = ((0.5 - np.arctan2(y, x) / math.tau) * _COLUMNS).astype(np.intp) % _COLUMNS
-    metres = np.sqrt(flat * flat + z * z).clip(_NEAR, _FAR)
-    nearness = np.log(_FAR / metres) / math.log(_FAR / _NEAR)
+    metres = np.sqrt(flat * flat + z * z).clip(far / _DEPTH, far)
+    nearness = np.log(far / metres) / math.log(_DEPTH)
     picture = _brightest(rows, columns, _shades(nearness, 28), (_ROWS, _COLUMNS))
     return _bridged(_bridged(picture.T, 2).T, 4)
 

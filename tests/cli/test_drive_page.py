@@ -165,5 +165,5 @@ def test_a_long_drive_is_kept_in_bounded_memory(monkeypatch):
 
 def test_what_is_on_the_left_is_drawn_on_the_left():
     points = np.tile(np.float32([0.01, 4.96, 0]), (20, 1))
-    assert np.argwhere(panorama(points))[:, 1].tolist() == [120]
+    assert np.argwhere(panorama(points, 20))[:, 1].tolist() == [120]
     assert np.argwhere(overhead(points)[0]).tolist() == [[119, 60]]
