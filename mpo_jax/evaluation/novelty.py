@@ -49,7 +49,8 @@ class Novelty:
         colouring = self.colouring.astype(float)
         whitening = np.linalg.cholesky(np.linalg.inv(colouring.T @ colouring + covariance))
         centres, rivals = (white @ colouring @ whitening for white in (self.centres, self.rivals))
-        return type(self)(*(a.astype(np.float32) for a in (whitening, centres, rivals)), self.limit)
+        whitening, centres, rivals = (a.astype(np.float32) for a in (whitening, centres, rivals))
+        return type(self)(whitening, centres, rivals, self.limit)
 
     def including(self, embeddings: np.ndarray, unknown: np.ndarray) -> Self:
         """With a centre or a rival at each of (N, D) that it needs to give these (N,) answers."""
@@ -62,7 +63,8 @@ class Novelty:
                 is_far = not wanted and novelty.distance(embedding) > _WELL_INSIDE * self.limit
                 is_wrong = is_far or novelty.is_unknown(embedding) != wanted
                 if is_wrong and not (own == white).all(axis=1).any():
-                    novelty = dataclasses.replace(novelty, **{key: np.vstack([own, white])})
+                    change: dict[str, Any] = {key: np.vstack([own, white])}
+                    novelty = dataclasses.replace(novelty, **change)
         return novelty
 
     def to_arrays(self) -> dict[str, np.ndarray]:

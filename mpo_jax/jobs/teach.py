@@ -213,8 +213,8 @@ def _held_out(
             confidence[tested] = probabilities.max(axis=1)
     if not (tested := answers >= 0).any():
         return None
-    columns = (values[tested] for values in (labels, answers, confidence, examples.sets))
-    figures = score_answers(*columns, categories, len(categories))  # type: ignore[call-arg]
+    columns = labels[tested], answers[tested], confidence[tested], examples.sets[tested]
+    figures = score_answers(*columns, categories, len(categories))
     return figures | {"drives": len(np.unique(drives[tested]))}
 
 

@@ -150,7 +150,8 @@ def _sample(site: Site, kind: Kind, part: Span, rays: int, rng: np.random.Genera
     for step in rng.uniform(-4, 4, rng.choice(3, p=_MERGED)):
         other = origin + step * attitude[:, 0]
         if stands_clear(other, solids, driven):
-            leaning = turn @ rotation(*np.radians(rng.normal(0, 1 + 2 * carrier.sway, 2)), 0)
+            roll, pitch = np.radians(rng.normal(0, 1 + 2 * carrier.sway, 2))
+            leaning = turn @ rotation(roll, pitch, 0)
             more = render(site.ground, solids, other, leaning, sensor, rng, receiver)
             scan = _merged(scan, more, turn.T @ leaning, (other - origin) @ turn)
     assert scan.intensity is not None

@@ -36,7 +36,8 @@ def views_of(xyz: np.ndarray) -> Views:
 def levelled(xyz: np.ndarray, mount: Mount) -> np.ndarray:
     """(N, 3) points as the panorama has them: level, and with z as the height above the ground."""
     xyz = _upright(xyz, mount)
-    return np.stack(level(*xyz.T, views_of(xyz).ground), axis=1)
+    x, y, z = xyz.T
+    return np.stack(level(x, y, z, views_of(xyz).ground), axis=1)
 
 
 def _upright(xyz: np.ndarray, mount: Mount) -> np.ndarray:
