@@ -49,8 +49,8 @@ class Novelty:
         colouring = self.colouring.astype(float)
         whitening = np.linalg.cholesky(np.linalg.inv(colouring.T @ colouring + covariance))
         centres, rivals = (white @ colouring @ whitening for white in (self.centres, self.rivals))
-        whitening, centres, rivals = (a.astype(np.float32) for a in (whitening, centres, rivals))
-        return type(self)(whitening, centres, rivals, self.limit)
+        single = [array.astype(np.float32) for array in (whitening, centres, rivals)]
+        return type(self)(single[0], single[1], single[2], self.limit)
 
     def including(self, embeddings: np.ndarray, unknown: np.ndarray) -> Self:
         """With a centre or a rival at each of (N, D) that it needs to give these (N,) answers."""
