@@ -62,7 +62,8 @@ def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
     reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            line, cells = first + reader.line_num, [_QUOTED.sub("", cell.strip()) for cell in cells]
+            line = first + reader.line_num
+            cells = [_QUOTED.sub("", cell.rstrip("\0").strip()) for cell in cells]
             if any(cells[len(header) :]):
                 raise InputError(f"{manifest}, line {line}: has more cells than the header")
             is_remark = cells and cells[0].startswith(("#", "```")) and not any(cells[1:])

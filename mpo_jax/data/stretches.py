@@ -17,6 +17,7 @@ Link = tuple[Entry, Entry]
 
 # From the last message of one part of a split recording to the first of the next.
 _RUNS_ON = (-NANOSECONDS // 2, 5 * NANOSECONDS)
+_REAL_CLOCK, _MILLISECOND = 10**8 * NANOSECONDS, 10**6  # Simulated stamps are small, or round.
 
 
 class _Stretch(NamedTuple):
@@ -39,10 +40,13 @@ def link_recordings(entries: Sequence[Entry], topic: str | None) -> list[Link]:
     summary = functools.cache(summarize)
     stretches = [_stretch(e, summary(e.path), topic) for e in entries if e.is_recording]
     originals = _originals({file for s in stretches for file in s.recording.files})
-    by_file = collections.defaultdict(list)
+    by_file: dict[Path | int, list[_Stretch]] = collections.defaultdict(list)
     for stretch in stretches:
         for file in {originals[file] for file in stretch.recording.files}:
             by_file[file].append(stretch)
+        # A compressed or converted copy has other bytes, but begins in the very same instant.
+        if (first := stretch.recording.first_stamp) > _REAL_CLOCK and first % _MILLISECOND:
+            by_file[first].append(stretch)
     for own in by_file.values():
         _refuse_overlap(own)
     shared = [(own[0].entry, other.entry) for own in by_file.values() for other in own[1:]]

@@ -3,12 +3,8 @@
 import numpy as np
 
 from mpo_jax.arrays import quantiles
-from mpo_jax.scans.intensity import scan_scale
+from mpo_jax.scans.intensity import COUNTS, WORD, scan_scale
 from mpo_jax.scans.scan import Scan
-
-WORD = 65535.0
-# Photon counts, such as an Ouster's signal, are stored in 16 bits but seldom pass this many.
-COUNTS = 1024.0
 
 
 def intensity_limits(scan: Scan, dataset_scale: float | None = None) -> tuple[float, float] | None:

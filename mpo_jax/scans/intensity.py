@@ -9,9 +9,9 @@ import numpy as np
 
 from mpo_jax.scans.scan import Scan
 
-_WORD = 65535.0
+WORD = 65535.0
 # Photon counts, such as an Ouster's signal, are stored in 16 bits but seldom pass this many.
-_COUNTS = 1024.0
+COUNTS = 1024.0
 _SAMPLE = 4096
 _SLIVER = 500  # Returns.
 
@@ -54,10 +54,10 @@ def estimate_scale(intensity: np.ndarray | None) -> float | None:
     if bright <= 1.5:  # Calibration can push a little past 1.
         if sample[0] == 1 and sample[-1] > 1:  # Dark bytes.
             return 255.0
-        return _COUNTS / _WORD if bright < 2 * _COUNTS / _WORD else 1.0
+        return COUNTS / WORD if bright < 2 * COUNTS / WORD else 1.0
     # Dim counts look like bright bytes, so one scale leads into the next without a step.
-    knots, scales = (255, 510, _COUNTS, 4 * _COUNTS), (255, _COUNTS, _COUNTS, 4 * _COUNTS)
-    return float(np.interp(bright, knots, scales, right=_WORD))
+    knots, scales = (255, 510, COUNTS, 4 * COUNTS), (255, COUNTS, COUNTS, 4 * COUNTS)
+    return float(np.interp(bright, knots, scales, right=WORD))
 
 
 def scan_scale(scan: Scan) -> float | None:

@@ -1,5 +1,6 @@
 """LAS and LAZ, through laspy."""
 
+import io
 import re
 import struct
 from collections.abc import Iterable, Iterator
@@ -28,10 +29,10 @@ def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
     with path.open("rb") as file:
         size = limits.bytes_left(file)
         # laspy would loop over as many variable-length records as the header claims.
-        signature, points_at, records = struct.unpack("<4s92xII", file.read(104))
+        signature, points_at, claimed = struct.unpack("<4s92xII", file.read(104))
         if signature != b"LASF":
             raise InputError("not a LAS file: it does not begin with 'LASF'")
-        limits.check_holds(max(points_at, records * _RECORD_HEADER_BYTES), size, "bytes of header")
+        limits.check_holds(max(points_at, claimed * _RECORD_HEADER_BYTES), size, "bytes of header")
         file.seek(0)
         reader = laspy.open(
             file, closefd=False, read_evlrs=False, laz_backend=laspy.LazBackend.Lazrs
@@ -44,6 +45,8 @@ def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
             _check_chunk_table(file, points_at, size)
         else:
             limits.check_holds(count * reader.header.point_format.size, size - points_at)
+        records = [*reader.header.vlrs, *_late_records(laspy, file, reader.header, size)]
+        file.seek(points_at)
         blocks = [
             np.array([block.x, block.y, block.z, block.intensity], np.float32)
             for block in reader.chunk_iterator(_BLOCK_POINTS)
@@ -51,8 +54,18 @@ def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
     columns = np.concatenate([np.empty((4, 0), np.float32), *blocks], axis=1)
     limits.check_holds(count, columns.shape[1], "points")
     if options.units is None:
-        columns[:3] *= np.array(_metres_per_unit(reader.header.vlrs), np.float32)[:, None]
+        columns[:3] *= np.array(_metres_per_unit(records), np.float32)[:, None]
     yield scan_from_columns(list(columns), str(path))
+
+
+def _late_records(laspy: Any, file: IO[bytes], header: Any, size: int) -> list[Any]:
+    """Those that LAS 1.4 keeps after the points. laspy would allocate whatever they claim."""
+    if not header.number_of_evlrs or not 0 < (held := size - header.start_of_first_evlr) < 1 << 26:
+        return []  # So much is a waveform.
+    limits.check_holds(header.number_of_evlrs * _RECORD_HEADER_BYTES, held, "bytes of records")
+    file.seek(header.start_of_first_evlr)
+    tail = io.BytesIO(file.read(held))
+    return laspy.vlrs.vlrlist.VLRList.read_from(tail, header.number_of_evlrs, extended=True)
 
 
 def _metres_per_unit(records: Iterable[Any]) -> list[float]:
@@ -86,4 +99,3 @@ def _check_chunk_table(file: IO[bytes], points_at: int, size: int) -> None:
         raise InputError(
             "truncated or damaged: the table of its compressed chunks is not at its end"
         )
-    file.seek(points_at)

@@ -64,7 +64,10 @@ def deserialize(message: Message, kind: str) -> Any:
 
 
 class Fields:
-    """Reads a message field by field, for the drivers' own types, which bags need not define."""
+    """Reads a message field by field, for the drivers' own types, which bags need not define.
+
+    rosbags would make a Python object of each of a Livox's points.
+    """
 
     def __init__(self, message: Message) -> None:
         _check_encoding(message.encoding)

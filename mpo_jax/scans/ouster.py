@@ -5,12 +5,14 @@ import dataclasses
 import json
 import struct
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from mpo_jax.errors import InputError
 from mpo_jax.extras import require
+from mpo_jax.scans.files import ouster_metadata
 from mpo_jax.scans.limits import check_points
 from mpo_jax.scans.points import scan_from_columns
 from mpo_jax.scans.scan import Scan
@@ -28,6 +30,11 @@ _ENCODER_TICKS = 90_112
 class Metadata(NamedTuple):
     name: str  # Its file or topic.
     text: str
+
+
+def metadata_beside(recording: Path) -> list[Metadata]:
+    """That in the files which are named like a recording."""
+    return [Metadata(str(file), file.read_text("utf-8-sig")) for file in ouster_metadata(recording)]
 
 
 def may_accept(payload: bytes) -> bool:

@@ -1,6 +1,7 @@
 """The UDP datagrams of a pcap or pcapng capture.
 
-dpkt's readers take every packet of a pcapng file for one of its first interface.
+dpkt's readers take every packet of a pcapng file for one of its first interface. They also drop
+its length on the wire, which tells a packet that was cut short from one with a wrong IP length.
 """
 
 import struct

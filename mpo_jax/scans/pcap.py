@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from mpo_jax.errors import InputError
 from mpo_jax.scans import ouster, velodyne
-from mpo_jax.scans.files import ouster_metadata
 from mpo_jax.scans.options import ReadOptions
 from mpo_jax.scans.packets import Datagram, read_datagrams, read_frames
 from mpo_jax.scans.recording import END_SLACK, LATEST, NANOSECONDS, Stretch, Summary, Topic, timed
@@ -77,8 +76,7 @@ def _bounds(path: Path, stretch: Stretch) -> tuple[int, int, int]:
 
 def _sensors(path: Path) -> dict[str, list[ouster.Ouster]]:
     """Each sensor that sends early on, with the metadata that fits it; none for a Velodyne."""
-    files = ouster_metadata(path)
-    described = [ouster.Metadata(str(file), file.read_text("utf-8-sig")) for file in files]
+    described = ouster.metadata_beside(path)
     samples: dict[tuple[str, int], Datagram] = {}
     began = None
     try:
@@ -105,9 +103,9 @@ def _sensors(path: Path) -> dict[str, list[ouster.Ouster]]:
                 f"holds {maker} packets, and only Velodyne's and Ouster's are decoded; "
                 f"play it through {maker}'s ROS driver and record the points in a bag"
             )
-    if files:
+    if described:
         raise InputError(
-            f"has no packets of the size that {files[0]} describes; is it this sensor's?"
+            f"has no packets of the size that {described[0].name} describes; is it this sensor's?"
         )
     if began is not None:
         raise InputError(

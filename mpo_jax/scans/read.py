@@ -11,15 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from mpo_jax.errors import InputError, check_at_least
-from mpo_jax.scans.files import (
-    FORMATS,
-    StrPath,
-    companions,
-    find_scan_files,
-    format_of,
-    is_recording,
-    natural_key,
-)
+from mpo_jax.scans.files import FORMATS, StrPath, find_scan_files, format_of, is_recording
 from mpo_jax.scans.intensity import with_recording_scale
 from mpo_jax.scans.options import METRES_PER_UNIT, ReadOptions
 from mpo_jax.scans.points import as_scan
@@ -27,16 +19,7 @@ from mpo_jax.scans.poses import read_posed
 from mpo_jax.scans.recording import Stretch, Summary
 from mpo_jax.scans.scan import Scan
 
-__all__ = [
-    "as_scan",
-    "companions",
-    "find_scan_files",
-    "is_recording",
-    "natural_key",
-    "read_scan",
-    "read_scans",
-    "summarize",
-]
+__all__ = ["as_scan", "find_scan_files", "is_recording", "read_scan", "read_scans", "summarize"]
 
 
 def read_scan(path: StrPath, **options: Any) -> Scan:

@@ -9,7 +9,6 @@ from pathlib import Path
 from mpo_jax.errors import InputError
 from mpo_jax.scans import ouster, velodyne
 from mpo_jax.scans.bags.bag import Bag, Message
-from mpo_jax.scans.files import ouster_metadata
 from mpo_jax.scans.messages import Fields, deserialize, scan_from_cloud
 from mpo_jax.scans.scan import Scan
 from mpo_jax.scans.transforms import header_stamp
@@ -111,10 +110,8 @@ def _ouster(path: Path, bag: Bag, topic: str) -> ouster.Ouster:
     if own or len(names) > 1:  # Never that of another sensor.
         names = sorted(own, key=len, reverse=True)
     sent = itertools.islice(bag.messages(names[:1]), 1)
-    described = [ouster.Metadata(each.topic, Fields(each).text()) for each in sent] or [
-        ouster.Metadata(str(file), file.read_text("utf-8-sig")) for file in ouster_metadata(path)
-    ]
-    if not described:
+    described = [ouster.Metadata(each.topic, Fields(each).text()) for each in sent]
+    if not (described := described or ouster.metadata_beside(path)):
         raise InputError(
             f"{topic} holds Ouster packets, but there is no metadata topic; put the sensor's "
             f"metadata beside the bag, as {path.with_suffix('.json').name}"

@@ -116,3 +116,12 @@ def test_columns_named_nearly_start_and_end_give_the_stretch(tmp_path, bag, sour
     found = source(manifest=tmp_path / "near.csv")
     times = [[job.scans()[0].time - MONDAY for job in found.jobs(i)] for i in (0, 1)]
     assert times == [list(range(10)), list(range(1010, 1020))]
+
+
+def test_a_converted_copy_of_a_recording_is_the_same_drive(tmp_path, bag, write_bag, source):
+    bag("mon.bag", 0.123456)
+    sweeps = [("/points", MONDAY + 0.123456 + s, np.ones((4, 4))) for s in range(20)]
+    write_bag(tmp_path / "packed.bag", sweeps)
+    assert drives(source(rows=["mon.bag,a,x,0,10", "packed.bag,b,y,10,20"])) == ["a/x b/y"]
+    with pytest.raises(InputError, match="seconds 5 to 10 are listed twice"):
+        source(rows=["mon.bag,a,x,0,10", "packed.bag,b,y,5,20"])

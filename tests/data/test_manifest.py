@@ -26,6 +26,7 @@ def read(tmp_path, touch):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("hall", "hall\0\0"),
         CLEAN.replace(",", ";").replace("1.5", "1,5").replace("3", "3,0"),
         CLEAN.replace(",", " , ").replace("/", "\\"),
         "My drives,,,,\n\n" + CLEAN.replace("\n", "\n,,,,\n# a remark\n"),

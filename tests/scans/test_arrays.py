@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from mpo_jax.errors import InputError
-from mpo_jax.scans.read import as_scan, companions, read_scan
+from mpo_jax.scans.files import companions
+from mpo_jax.scans.read import as_scan, read_scan
 
 
 def npy(array):

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from mpo_jax.errors import InputError
-from mpo_jax.scans.read import companions, read_scan, read_scans, summarize
+from mpo_jax.scans.files import companions
+from mpo_jax.scans.read import read_scan, read_scans, summarize
 
 dpkt = pytest.importorskip("dpkt")
 START = 1_700_000_000.0

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from mpo_jax.scans.read import companions, read_scan
+from mpo_jax.scans.files import companions
+from mpo_jax.scans.read import read_scan
 
 TIME = 1_700_000_000
 

@@ -7,9 +7,9 @@ import pytest
 from mpo_jax.errors import InputError
 from mpo_jax.geometry.projection import to_panorama
 from mpo_jax.geometry.view import View, make_view
+from mpo_jax.scans.files import companions
 from mpo_jax.scans.read import (
     as_scan,
-    companions,
     find_scan_files,
     is_recording,
     read_scan,

@@ -48,6 +48,15 @@ def test_las_units_become_metres(las_file, points, assert_holds, assert_refused)
     assert_holds(read_scan(declare(2112, b'COMPD_CS["d",' + wkt + b"]\0")), feet, atol=1e-5)
 
 
+def test_a_las_unit_may_follow_the_points(las_file, points, assert_holds):
+    laspy = pytest.importorskip("laspy")
+    las = laspy.convert(laspy.read(las_file), point_format_id=6, file_version="1.4")
+    wkt = laspy.VLR("LASF_Projection", 2112, "", b'LOCAL_CS["a",UNIT["foot",0.3048]]\0')
+    las.evlrs = laspy.vlrs.vlrlist.VLRList([wkt])
+    las.write(las_file)
+    assert_holds(read_scan(las_file), points * [0.3048, 0.3048, 0.3048, 1], atol=1e-5)
+
+
 def test_damaged_las_is_refused(las_file, write, assert_refused):
     whole = las_file.read_bytes()
     assert_refused(write(las_file.name, whole[:-2800]), "truncated")

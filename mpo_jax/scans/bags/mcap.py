@@ -1,7 +1,7 @@
 """MCAP files.
 
-The `mcap` package takes seconds over a long file's index, unpacks without a limit, and cannot
-fetch one message without parsing its whole chunk.
+The `mcap` package cannot seek in a file that was cut off, and unpacks without a limit. It also
+parses every message of a chunk to give one, which makes reading sweeps a quarter slower.
 """
 
 import functools
