@@ -1,7 +1,5 @@
 """Angles, quickly."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -19,13 +17,14 @@ _ATAN = (
 )
 
 
+@jax.jit  # By its name, an export finds it and uses ONNX's own arctangent.
 def atan2(y: jax.Array, x: jax.Array) -> jax.Array:
     """`jnp.arctan2` as a polynomial, which XLA can vectorise."""
     a, b = jnp.abs(y), jnp.abs(x)
     ratio = jnp.minimum(a, b) / jnp.maximum(jnp.maximum(a, b), 1e-30)
-    series = functools.reduce(
-        lambda total, term: total * (ratio * ratio) + term, _ATAN[1:], _ATAN[0]
-    )
-    # Arithmetic stands in for `where` and `copysign`, at which ONNX Runtime is 20 times slower.
-    angle = jnp.abs((a > b) * (np.pi / 2) - jnp.abs(ratio * series))
-    return jnp.abs((x < 0) * np.pi - angle) * jnp.clip(1e38 / y, -1, 1)
+    series = jnp.zeros_like(ratio)
+    for coefficient in _ATAN:
+        series = series * (ratio * ratio) + coefficient
+    angle = ratio * series
+    angle = jnp.where(a > b, np.pi / 2 - angle, angle)
+    return jnp.copysign(jnp.where(x < 0, np.pi - angle, angle), y)

@@ -77,6 +77,11 @@ def test_rows_without_a_return_change_nothing(session, sweep):
     np.testing.assert_equal(*(session.run(None, {"points": x}) for x in (xyz, mixed)))
 
 
+def test_a_point_straight_above_the_origin_has_a_voxel(session, model):
+    floor = np.mgrid[-8:8.1:0.25, -8:8.1:0.25, 0:1].reshape(3, -1).T
+    assert assert_agrees(session, model, np.vstack([floor, [[0, 0, 3]]]))
+
+
 def test_what_python_refuses_is_unknown(session, model, sweep):
     xyz = sweep("urban")[:, :3]
     noise = np.random.default_rng(0).uniform(-50, 50, (20_000, 3))

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from mpo_jax.errors import InputError
+from mpo_jax.geometry.angles import atan2
 from tests.networks import USERS_NETWORKS, random_weights
 
 onnx = pytest.importorskip("onnx")
@@ -56,6 +57,15 @@ FUNCTIONS = {
     "gaps beyond the kernel": lambda x: jax.lax.conv_transpose(
         x[..., :4], WEIGHTS.reshape(2, 4, 3), (4,), "VALID"
     ),
+    "clips": lambda x: jnp.clip(x, 0.2, 0.7) / 3 + jnp.minimum(0.4, jnp.maximum(x, x[:1])) ** 2,
+    "thresholds": lambda x: jnp.where(x < 0.5, x, 0) + jnp.where(jnp.less(0.3, x), x, 0) * 2,
+    "the first axis": lambda x: (y := x[1:]).max(0) + 2 * y.min(0) + y.sum(0) + x.max(0),
+    "angles": lambda x: atan2(jnp.floor(4 * x - 2), jnp.floor(4 * x[::-1] - 2)) + nn.soft_sign(x),
+    "a loop": lambda x: sum(
+        jax.lax.scan(
+            lambda a, b: (a * b[0] + x[0] * b[1], a), x[1], (x, WEIGHTS[0, 0]), reverse=True
+        )
+    ),
     "resizing": lambda x: jax.image.resize(x, (3, 8, 3), "bilinear"),
 }
 
@@ -71,7 +81,13 @@ def assert_translates(function, shape):
     batch = np.random.default_rng(0).random((shape[-1], *shape), np.float32)
     (found,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": batch})
     with jax.default_matmul_precision("highest"):
-        np.testing.assert_allclose(found, jax.jit(jax.vmap(function))(batch), 1e-5, 1e-5)
+        expected = jax.jit(jax.vmap(function))(batch)
+    np.testing.assert_allclose(found, expected, 1e-5, 1e-5)
+
+    model = to_onnx(lambda x: {"y": function(x.max(axis=0))}, "x", ("N", *shape))
+    onnx.checker.check_model(model, full_check=True)
+    (found,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": batch[:1]})
+    np.testing.assert_allclose(found, expected[0], 1e-5, 1e-5)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -89,7 +105,7 @@ def test_a_users_network_translates(kind):
     ("function", "cause"),
     [
         (jnp.sort, "uses JAX's sort"),
-        (lambda x: jax.lax.map(jnp.sin, x), "uses JAX's scan"),
+        (lambda x: jax.lax.while_loop(lambda y: y.max() > 1, jnp.sin, x), "uses JAX's while"),
         (lambda x: x[x[0, 0, 0].astype(int)], "an index that depends on its input"),
         (lambda x: x.astype("bfloat16"), "bfloat16"),
     ],

@@ -1,6 +1,6 @@
 """Finds the plane that a cloud rests on."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,9 @@ EMPTY = 2**30
 _HALFWAY = 8.0  # Metres from the origin at which half of the cells have passed.
 _PARTS = 64  # A point's place in its cell is kept to this fraction of it.
 _DEPTH = 100.0  # Metres below the origin at which heights start.
-_TOLERANCES = np.geomspace(4.0, 0.08, 10).tolist()  # Metres, in each round of the fit.
+_TOLERANCES = np.geomspace(4.0, 0.08, 10).astype(np.float32)  # Metres, in each round of the fit.
+
+_Fit = tuple[jax.Array, jax.Array]  # Each cell's weight, and its tolerances above the plane.
 
 
 class Ground(NamedTuple):
@@ -26,12 +28,12 @@ class Ground(NamedTuple):
 
 def cells_and_keys(x: jax.Array, y: jax.Array, z: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Each point's cell, and a key that sorts by height and also holds its place in the cell."""
-    u, v = ((1 + a / (jnp.abs(a) + _HALFWAY)) * (CELLS / 2 - 1e-3) for a in (x, y))
-    row, column = jnp.floor(u), jnp.floor(v)
-    place = jnp.floor((u - row) * _PARTS) * _PARTS + jnp.floor((v - column) * _PARTS)
+    u, v = ((1 + jax.nn.soft_sign(a / _HALFWAY)) * (CELLS / 2 - 1e-3) for a in (x, y))
+    row, column, down, across = (a.astype(jnp.int32) for a in (u, v, u * _PARTS, v * _PARTS))
     centimetres = (jnp.clip(z + _DEPTH, 0, 2 * _DEPTH) * 100 + 0.5).astype(jnp.int32)
-    keys = centimetres * _PARTS**2 + place.astype(jnp.int32)
-    return (row * CELLS + column).astype(jnp.int32), keys
+    # The three digits are centimetres, down - row * _PARTS and across - column * _PARTS.
+    keys = ((centimetres - row) * _PARTS + down - column) * _PARTS + across
+    return row * CELLS + column, keys
 
 
 def fit_ground(lowest: jax.Array) -> Ground:
@@ -41,18 +43,20 @@ def fit_ground(lowest: jax.Array) -> Ground:
     soon loses its weight, since it may be a car or a crown; one below it counts for longer.
     """
     row, column = np.divmod(np.arange(CELLS**2, dtype=np.float32), CELLS)
-    x = _metres(row + (lowest // _PARTS % _PARTS + 0.5) / _PARTS)
-    y = _metres(column + (lowest % _PARTS + 0.5) / _PARTS)
-    z = (lowest // _PARTS**2) / 100 - _DEPTH
+    x = _metres(row + ((jax.lax.div(lowest, _PARTS) & _PARTS - 1) + 0.5) / _PARTS)
+    y = _metres(column + ((lowest & _PARTS - 1) + 0.5) / _PARTS)
+    z = jax.lax.div(lowest, _PARTS**2) / 100 - _DEPTH
     near = (lowest < EMPTY) / (1 + (x * x + y * y) / 12**2) ** 2
     z = jnp.where(lowest < EMPTY, z, 0)
     terms = jnp.stack([jnp.ones_like(x), x, y, z, x * x, x * y, y * y, x * z, y * z])
 
-    weights = near
-    for tolerance in _TOLERANCES:
-        slope_x, slope_y, height = _least_squares(terms, weights)
-        above = (z - slope_x * x - slope_y * y - height) / tolerance
+    def refit(last: _Fit, per_tolerance: Any) -> tuple[_Fit, None]:
+        slope_x, slope_y, height = _least_squares(terms, last[0])
+        above = (z - slope_x * x - slope_y * y - height) * per_tolerance
         weights = near * jnp.where(above > 0, 1 / (1 + above**2) ** 2, 3 / (3 + above**2))
+        return (weights, above), None
+
+    (weights, above), _ = jax.lax.scan(refit, (near, z), 1 / _TOLERANCES)
     support = jnp.sum(near * (jnp.abs(above) < 2)) / (jnp.sum(near) + 1e-9)
     return Ground(*_least_squares(terms, weights), support)
 
@@ -66,12 +70,12 @@ def level(x: jax.Array, y: jax.Array, z: jax.Array, ground: Ground) -> tuple[jax
     return x + a * along, y + b * along, rise - ground.height * cosine
 
 
-def _metres(cells: jax.Array) -> jax.Array:
+def _metres(cells: Any) -> jax.Array:
     share = cells / (CELLS / 2) - 1
     return _HALFWAY * share / (1 - jnp.abs(share))
 
 
-def _least_squares(terms: jax.Array, weights: jax.Array) -> tuple[jax.Array, ...]:
+def _least_squares(terms: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
     sums = jnp.sum(terms * weights, axis=1)
     _, x, y, z, xx, xy, yy, xz, yz = jnp.unstack(sums / (sums[0] + 1e-20))
     stiffness = 0.1  # Square metres. It keeps the plane level where the points lie along a line.

@@ -26,6 +26,7 @@ _BLIND = 8  # Sectors in a row without a point, 22.5 degrees, that count as outs
 # Both kinds of step are exact in float16, in which a dataset is held.
 _DEPTH_STEPS, _STEPS_A_METRE = 2048, 32
 _HEIGHTS = 1024
+_VOXELS = LAYERS * RINGS * SECTORS
 
 
 class Views(NamedTuple):
@@ -57,7 +58,7 @@ def render(points: jax.Array, count: jax.Array | None = None) -> Views:
 
     def over_points(step: Callable[..., jax.Array], start: jax.Array) -> jax.Array:
         if count is None:
-            return step(start, *points)
+            return step(start, *jnp.unstack(points))
 
         def chunk(number: jax.Array, result: jax.Array) -> jax.Array:
             # One slice of all three rows would keep XLA from vectorising the steps that follow.
@@ -77,15 +78,16 @@ def render(points: jax.Array, count: jax.Array | None = None) -> Views:
         return (_squares(*xyz) > _NEAREST**2) & (_squares(*xyz) < 0.996 * farthest)
 
     def add_to_cells(lowest: jax.Array, *xyz: jax.Array) -> jax.Array:
-        return _keep_least(lowest, *cells_and_keys(*xyz), is_return(*xyz))
+        cells, keys = cells_and_keys(*xyz)
+        return _keep_least(lowest, 1 + cells, keys, is_return(*xyz))
 
-    ground = fit_ground(over_points(add_to_cells, jnp.full(CELLS**2, EMPTY)))
+    ground = fit_ground(over_points(add_to_cells, jnp.full(1 + CELLS**2, EMPTY))[1:])
 
-    def add_to_voxels(nearest: jax.Array, *xyz: jax.Array) -> jax.Array:
-        voxels, keys, inside = _voxels_and_keys(*level(*xyz, ground))
-        return _keep_least(nearest, voxels, keys, inside & is_return(*xyz))
+    def add_to_voxels(nearest: jax.Array, x: jax.Array, y: jax.Array, z: jax.Array) -> jax.Array:
+        voxels, keys, inside = _voxels_and_keys(*level(x, y, z, ground))
+        return _keep_least(nearest, voxels, keys, inside & is_return(x, y, z))
 
-    nearest = over_points(add_to_voxels, jnp.full(LAYERS * RINGS * SECTORS, EMPTY))
+    nearest = over_points(add_to_voxels, jnp.full(1 + _VOXELS, EMPTY))[1:]
     return _views(nearest.reshape(LAYERS, RINGS, SECTORS), ground)
 
 
@@ -96,36 +98,37 @@ def _squares(x: jax.Array, y: jax.Array, z: jax.Array) -> jax.Array:
 
 
 def _keep_least(least: jax.Array, places: jax.Array, keys: jax.Array, used: jax.Array) -> jax.Array:
-    at = least.at[jnp.where(used, places, 0)]
-    return at.min(
-        jnp.where(used, keys, EMPTY), mode="promise_in_bounds", wrap_negative_indices=False
-    )
+    """Points that are not `used` go to place 0, which is spare."""
+    return least.at[places * used].min(keys, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def _voxels_and_keys(x: jax.Array, y: jax.Array, height: jax.Array) -> tuple[jax.Array, ...]:
-    """Each point's voxel, a key of its distance and then its height, and whether it has a voxel."""
+    """Each point's voxel from 1, a key of its distance and then its height, and if it has a voxel.
+
+    The voxels run from the highest layer, and in each from the farthest ring.
+    """
 
     def whole(value: jax.Array, end: int) -> jax.Array:
         return jnp.minimum(value, end - 1).astype(jnp.int32)
 
     distance = jnp.sqrt(x * x + y * y)
-    layer = LAYERS - 1 - whole(grid.layer_at(height), LAYERS)
-    ring = RINGS - 1 - whole(grid.ring_at(distance), RINGS)
-    sector = whole((0.5 - atan2(y, x) / (2 * np.pi)) * SECTORS, SECTORS)
-    depth = 1 + whole(distance * (_DEPTH_STEPS / grid.REACH), _DEPTH_STEPS)
-    key = depth * _HEIGHTS + whole((height - grid.FLOOR) * _STEPS_A_METRE + 0.5, _HEIGHTS)
+    layer, ring = whole(grid.layer_at(height), LAYERS), whole(grid.ring_at(distance), RINGS)
+    sector = whole(SECTORS / 2 - atan2(y, x) / (2 * np.pi / SECTORS), SECTORS)
+    depth = (distance * (_DEPTH_STEPS / grid.REACH)).astype(jnp.int32)
+    key = depth * _HEIGHTS + ((height - grid.FLOOR) * _STEPS_A_METRE + 0.5).astype(jnp.int32)
     inside = (distance < grid.REACH) & (height > grid.FLOOR) & (height < grid.CEILING)
-    return (layer * RINGS + ring) * SECTORS + sector, key, inside
+    return (1 + _VOXELS - SECTORS) - (layer * RINGS + ring) * SECTORS + sector, key, inside
 
 
 def _views(nearest: jax.Array, ground: Ground) -> Views:
     """From the key of each voxel's nearest point."""
     front = nearest.min(axis=1)
-    depth = jnp.where(front < EMPTY, front // _HEIGHTS / _DEPTH_STEPS, 0)
+    depth = jnp.where(front < EMPTY, (jax.lax.div(front, _HEIGHTS) + 1) / _DEPTH_STEPS, 0)
 
-    steps = jax.lax.rem(nearest, _HEIGHTS)  # 0 in an empty voxel.
     filled = jnp.sum(nearest < EMPTY, axis=0, dtype=jnp.float32)
-    lowest, highest = jnp.where(nearest < EMPTY, steps, _HEIGHTS).min(axis=0), steps.max(axis=0)
+    # A key's low bits are its height. They are 0 in EMPTY, which has a single high bit.
+    lowest = (nearest & (EMPTY | _HEIGHTS - 1)).min(axis=0)
+    highest = (nearest & _HEIGHTS - 1).max(axis=0)
     heights = (jnp.where(filled > 0, h / _STEPS_A_METRE + grid.FLOOR, 0) for h in (lowest, highest))
 
     # The view ends at a wide gap, and above the highest point. Within it, no point means open air.
@@ -134,6 +137,6 @@ def _views(nearest: jax.Array, ground: Ground) -> Views:
     since, until = (jnp.where(is_seen, way, SECTORS).min(axis=1) for way in (apart, apart.T))
     rows = np.arange(LAYERS, dtype=np.float32)
     top = jnp.where(depth.max(axis=1) > 0, rows, LAYERS).min()
-    observed = (rows >= top)[:, None] & (since + until <= _BLIND)
+    observed = (top <= rows)[:, None] & (since + until <= _BLIND)
     view = (SECTORS - since.max()).clip(0) * (360 / SECTORS)
     return Views(depth, observed, jnp.stack([*heights, filled], -1), ground, filled.sum(), view)

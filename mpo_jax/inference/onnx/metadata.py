@@ -20,7 +20,7 @@ _FROM_THE_SIDE = {
     "observed": "0 above the highest point and in wide gaps of azimuth, else 1",
 }
 _FROM_ABOVE = {
-    "lowest": f"metres above the ground of the lowest voxel's nearest point / {OVERHEAD_SCALE}, or 0",
+    "lowest": f"metres above ground of the lowest voxel's nearest point / {OVERHEAD_SCALE}, or 0",
     "highest": "the same for the highest voxel",
     "filled": f"how many of the side's rows hold a point of this cell / {OVERHEAD_SCALE}",
 }

@@ -14,7 +14,7 @@ import jax
 import numpy as np
 
 from mpo_jax.errors import InputError
-from mpo_jax.inference.onnx.graph import Graph, Operand, Value, onnx_axes
+from mpo_jax.inference.onnx.graph import Graph, Operand, Value
 
 
 def unsupported(what: str) -> InputError:
@@ -39,6 +39,10 @@ def _elementwise(kinds: str, g: Graph, out: Any, *inputs: Operand, **_: Any) -> 
     return str(operands[0])
 
 
+def _and(g: Graph, out: Any, *inputs: Operand) -> str:
+    return _elementwise("And" if out.dtype == bool else "BitwiseAnd", g, out, *inputs)
+
+
 def _select(g: Graph, out: Any, which: Operand, *cases: Operand) -> str:
     if which.dtype != bool:
         raise unsupported("a choice by number")
@@ -49,8 +53,8 @@ def _reduce(kind: str, g: Graph, out: Any, x: Value, *, axes: Sequence[int], **_
     if not axes:
         return x.name
     if kind == "ReduceSum" or g.opset > 17:  # In 17, the others take their axes as an attribute.
-        return g.op(kind, x, onnx_axes(axes), keepdims=0)
-    return g.op(kind, x, axes=onnx_axes(axes), keepdims=0)
+        return g.op(kind, x, g.axes(axes), keepdims=0)
+    return g.op(kind, x, axes=g.axes(axes), keepdims=0)
 
 
 def _cast(g: Graph, out: Any, x: Value | str, **_: Any) -> str:
@@ -78,7 +82,7 @@ def _slice(
     steps = zip(
         start_indices,
         limit_indices,
-        onnx_axes(range(out.ndim)),
+        g.axes(range(out.ndim)),
         strides or [1] * out.ndim,
         strict=True,
     )
@@ -94,36 +98,36 @@ def _dynamic_slice(g: Graph, out: Any, x: Value, *starts: Any, **_: Any) -> str:
     if any(isinstance(start, Value) for start in starts):
         raise unsupported("an index that depends on its input")
     first = np.clip(starts, 0, np.subtract(x.shape, out.shape)).astype(np.int64)
-    return g.op("Slice", x, first, first + out.shape, onnx_axes(range(out.ndim)))
+    return g.op("Slice", x, first, first + out.shape, g.axes(range(out.ndim)))
 
 
 def _reverse(g: Graph, out: Any, x: Value, *, dimensions: Sequence[int]) -> str:
     back, ends = [-1] * len(dimensions), [-1 - x.shape[axis] for axis in dimensions]
-    return g.op("Slice", x, back, ends, onnx_axes(dimensions), back)
+    return g.op("Slice", x, back, ends, g.axes(dimensions), back)
 
 
 def _split(g: Graph, out: Any, x: Value, *, sizes: Sequence[int], axis: int) -> list[str]:
     ends = np.cumsum(sizes).tolist()
     return [
-        g.op("Slice", x, [end - size], [end], [axis + 1])
+        g.op("Slice", x, [end - size], [end], [g.axis(axis)])
         for size, end in zip(sizes, ends, strict=True)
     ]
 
 
 def _unstack(g: Graph, out: Any, x: Value, *, axis: int) -> list[str]:
-    return [g.op("Gather", x, index, axis=axis + 1) for index in range(x.shape[axis])]
+    return [g.op("Gather", x, index, axis=g.axis(axis)) for index in range(x.shape[axis])]
 
 
 def _stack(g: Graph, out: Any, *parts: Operand, axis: int) -> str:
-    planes = [g.op("Unsqueeze", g.batched(part), [axis + 1]) for part in parts]
-    return g.op("Concat", *planes, axis=axis + 1)
+    planes = [g.op("Unsqueeze", g.batched(part), [g.axis(axis)]) for part in parts]
+    return g.op("Concat", *planes, axis=g.axis(axis))
 
 
 def _pad(g: Graph, out: Any, x: Value, fill: Operand, *, padding_config: Any) -> str:
     before, after, between = zip(*padding_config, strict=True)
     if any(between) or isinstance(fill, Value):
         raise unsupported("padding other than by a constant at the edges")
-    return g.op("Pad", x, [0, *before, 0, *after], fill)
+    return g.op("Pad", x, g.with_batch(0, before) + g.with_batch(0, after), fill)
 
 
 def _gather(g: Graph, out: Any, x: Value, indices: Operand, **params: Any) -> str:
@@ -132,7 +136,7 @@ def _gather(g: Graph, out: Any, x: Value, indices: Operand, **params: Any) -> st
         places = np.arange(np.prod(x.shape), dtype=np.int32).reshape(x.shape)
         picked = np.asarray(jax.lax.gather_p.bind(places, indices, **{**params, "fill_value": -1}))
         if picked.min() >= 0:
-            return g.op("Gather", g.reshape(x, [places.size]), picked, axis=1)
+            return g.op("Gather", g.reshape(x, [places.size]), picked, axis=g.axis(0))
     raise unsupported("an index that depends on its input, or lies out of bounds")
 
 
@@ -146,10 +150,8 @@ def _scatter_min(
         or (out.ndim, len(values.shape), places.shape[1:]) != (1, 1, (1,))
     ):
         raise unsupported("an index that depends on its input")
-    indices = g.op("Squeeze", g.batched(places), [2])
-    return g.op(
-        "ScatterElements", g.batched(x), indices, g.batched(values), axis=1, reduction="min"
-    )
+    indices = g.op("Squeeze", places, [1])
+    return g.op("ScatterElements", x, indices, values, reduction="min")
 
 
 def _dot(g: Graph, out: Any, x: Operand, y: Operand, *, dimension_numbers: Any, **_: Any) -> str:
@@ -161,7 +163,8 @@ def _dot(g: Graph, out: Any, x: Operand, y: Operand, *, dimension_numbers: Any, 
     for i, j in zip((*x_summed, *x_shared), (*y_summed, *y_shared), strict=True):
         right[j] = left[i]
     kept = [left[i] for i in x_shared] + [a for a in (*left, *right) if (a in left) != (a in right)]
-    formula = f"z{left},z{''.join(right)}->z{''.join(kept)}"
+    batch = "z" if g.is_batch else ""
+    formula = f"{batch}{left},{batch}{''.join(right)}->{batch}{''.join(kept)}"
     return g.op("Einsum", g.batched(x), g.batched(y), equation=formula)
 
 
@@ -170,7 +173,9 @@ def _conv(g: Graph, out: Any, x: Value, kernel: Operand, **params: Any) -> str:
         raise unsupported("a convolution whose kernel depends on its input")
     # Each of these lists the axes in ONNX's order: batch or output, channel, then space.
     x_order, kernel_order, out_order = params["dimension_numbers"]
-    image = g.reshape(g.transpose(x, x_order), [x.shape[axis] for axis in x_order[1:]])
+    image = g.transpose(x, x_order)
+    if g.is_batch:  # It merges with the convolution's own batch.
+        image = g.reshape(image, [x.shape[axis] for axis in x_order[1:]])
     weights, pads = kernel.transpose(kernel_order), np.transpose(params["padding"])
     kind, strides, groups = "Conv", params["window_strides"], params["feature_group_count"]
     options = {"dilations": params["rhs_dilation"], "group": groups}
@@ -188,7 +193,8 @@ def _conv(g: Graph, out: Any, x: Value, kernel: Operand, **params: Any) -> str:
         if kind == "Conv":
             raise unsupported("a convolution with negative padding")
         result = g.op("Pad", result, np.pad(-pads.clip(max=0), ((0, 0), (2, 0))).ravel())
-    result = g.reshape(result, [out.shape[axis] for axis in out_order])
+    if g.is_batch:
+        result = g.reshape(result, [out.shape[axis] for axis in out_order])
     return g.transpose(result, np.argsort(out_order).tolist())
 
 
@@ -203,7 +209,9 @@ def _pool(kind: str, g: Graph, out: Any, x: Value, **params: Any) -> str:
     order = np.argsort(is_pooled, kind="stable").tolist()
     sizes, strides, before, after = windows[is_pooled].T.tolist()
     shape = np.array(x.shape)
-    image = g.reshape(g.transpose(x, order), [shape[~is_pooled].prod(), *shape[is_pooled]])
+    image = g.op(
+        "Reshape", g.transpose(x, order), [-1, shape[~is_pooled].prod(), *shape[is_pooled]]
+    )
     options = {"kernel_shape": sizes, "strides": strides, "pads": before + after}
     if kind == "MaxPool":
         result = g.op(kind, image, **options)
@@ -221,7 +229,7 @@ def _one(x: Value) -> np.ndarray:
 _ELEMENTWISE = {
     **{name: name.title() for name in ("add", "sub", "mul", "div", "max", "min", "pow", "neg")},
     **{name: name.title() for name in ("abs", "exp", "log", "sqrt", "tanh", "erf", "sin", "cos")},
-    **{name: name.title() for name in ("and", "or", "not", "sign", "floor", "ceil")},
+    **{name: name.title() for name in ("or", "not", "sign", "floor", "ceil")},
     **dict.fromkeys(("copy", "name", "stop_gradient", "sharding_constraint"), "Identity"),
     "eq": "Equal",
     "ne": "Equal Not",
@@ -235,9 +243,10 @@ _ELEMENTWISE = {
 
 RULES: dict[str, Callable[..., Any]] = {
     **{name: partial(_elementwise, kinds) for name, kinds in _ELEMENTWISE.items()},
+    "and": _and,
     "broadcast_in_dim": _broadcast,
     "concatenate": lambda g, out, *parts, dimension: g.op(
-        "Concat", *map(g.batched, parts), axis=dimension + 1
+        "Concat", *map(g.batched, parts), axis=g.axis(dimension)
     ),
     "conv_general_dilated": _conv,
     "convert_element_type": _cast,
@@ -265,7 +274,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "square": lambda g, out, x: g.op("Mul", x, x),
     "squeeze": lambda g, out, x, **_: g.reshape(x, out.shape),
     "stack": _stack,
-    "tile": lambda g, out, x, reps: g.op("Tile", x, [1, *reps]),
+    "tile": lambda g, out, x, reps: g.op("Tile", x, g.with_batch(1, reps)),
     "transpose": lambda g, out, x, permutation: g.transpose(x, permutation),
     "unstack": _unstack,
 }

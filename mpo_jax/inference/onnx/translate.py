@@ -11,6 +11,7 @@ from onnx import ModelProto, helper
 
 from mpo_jax.inference.onnx.graph import Graph, Operand, Value
 from mpo_jax.inference.onnx.rules import RULES, unsupported
+from mpo_jax.inference.onnx.shortcuts import FUNCTIONS, SHORTCUTS
 from mpo_jax.models import tracing
 
 IR_VERSION = 8  # That of opsets 17 and 18.
@@ -27,25 +28,13 @@ def to_onnx(
     single one instead, in which that size is free.
     """
     is_batch = not any(isinstance(size, str) for size in shape)
-    sizes = jax.export.symbolic_shape(",".join(map(str, shape)))
+    sizes: Any = jax.export.symbolic_shape(",".join(map(str, shape)))
     example = jax.ShapeDtypeStruct(sizes, np.float32)
     # Programs may read the outputs by position, and JAX would sort a plain dict.
     jaxpr, outputs = jax.make_jaxpr(lambda x: OrderedDict(function(x)), return_shape=True)(example)
-    graph = Graph(name, is_batch)
-    source = Value(name if is_batch else graph.op("Unsqueeze", name, [0]), sizes, example.dtype)
-    results = [
-        graph.op("Identity", x) if is_batch else graph.op("Squeeze", x, [0])
-        for x in map(graph.batched, _translate(graph, jaxpr, [source]))
-    ]
-    nodes, constants = graph.needed_for(dict(zip(outputs, results, strict=True)))
-
-    def declare(key: str, dtype: np.dtype, shape: tuple[int | str, ...]) -> Any:
-        kind = helper.np_dtype_to_tensor_dtype(dtype)
-        return helper.make_tensor_value_info(key, kind, ["batch", *shape] if is_batch else shape)
-
-    declared = [declare(key, like.dtype, like.shape) for key, like in outputs.items()]
-    inputs = [declare(name, example.dtype, shape)]
-    proto = helper.make_graph(nodes, name, inputs, declared, constants)
+    graph, source = Graph(name, is_batch), Value(name, sizes, example.dtype)
+    results = _translate(graph, jaxpr, [source])
+    proto = graph.to_proto([source], dict(zip(outputs, results, strict=True)))
     opsets = [helper.make_opsetid("", graph.opset)]
     return helper.make_model(proto, opset_imports=opsets, ir_version=IR_VERSION)
 
@@ -67,16 +56,58 @@ def _translate(graph: Graph, jaxpr: Any, inputs: Sequence[Operand]) -> list[Oper
 
 def _apply(graph: Graph, operation: Any, inputs: list[Operand]) -> Sequence[Operand]:
     name, avals = operation.primitive.name, [var.aval for var in operation.outvars]
+    params, varies = operation.params, any(isinstance(x, Value) for x in inputs)
+    if varies and name == "jit" and (native := FUNCTIONS.get(_origin(params["jaxpr"]))):
+        return [Value(native(graph, *inputs), avals[0].shape, avals[0].dtype)]
     if name in _CALLS:
         return _translate(graph, tracing.called(operation), inputs)
-    if not any(isinstance(x, Value) for x in inputs):
+    if not varies:
         if name == "broadcast_in_dim" and any(map(jax.export.is_symbolic_dim, avals[0].shape)):
-            return inputs  # ONNX broadcasts it where it is used.
+            return inputs[:1]  # ONNX broadcasts it where it is used.
         return [np.asarray(x) for x in jax.tree.leaves(tracing.compute(operation, *inputs))]
     if all(0 in aval.shape for aval in avals):
         return [np.zeros(aval.shape, aval.dtype) for aval in avals]
-    if name not in RULES:
+    if name == "scan":
+        output: Any = _scan(graph, inputs, **params)
+    elif name in RULES:
+        arguments = (graph, avals[0], *inputs)
+        shortcut = SHORTCUTS[name](*arguments, **params) if name in SHORTCUTS else None
+        output = shortcut or RULES[name](*arguments, **params)
+    else:
         raise unsupported(f"JAX's {name}")
-    output = RULES[name](graph, avals[0], *inputs, **operation.params)
     names = [output] if isinstance(output, str) else output
     return [Value(n, aval.shape, aval.dtype) for n, aval in zip(names, avals, strict=True)]
+
+
+def _origin(jaxpr: Any) -> tuple[str, str | None]:
+    """The name and the file of the function that was traced."""
+    about = jaxpr.jaxpr.debug_info
+    return about.func_name, about.func_filename
+
+
+def _scan(
+    graph: Graph,
+    inputs: list[Operand],
+    jaxpr: Any,
+    num_consts: int,
+    num_carry: int,
+    reverse: bool,
+    **_: Any,
+) -> list[str]:
+    """A loop runs faster than its unrolled nodes would, which no cache holds."""
+    body, fixed, changing = graph.nested(), inputs[:num_consts], inputs[num_consts:]
+    own = [Value(body.new_name("input"), x.shape, x.dtype) for x in jaxpr.in_avals[num_consts:]]
+    results = _translate(body, jaxpr, [*fixed, *own])
+    proto = body.to_proto(own, {body.new_name("output"): x for x in results})
+    tables, stacks = len(changing) - num_carry, len(results) - num_carry
+    if not tables:
+        raise unsupported("a loop other than along an axis")
+    options = {
+        "num_scan_inputs": tables,
+        "scan_input_axes": graph.axes([0] * tables),
+        "scan_input_directions": [int(reverse)] * tables,
+        "scan_output_axes": graph.axes([0] * stacks),
+        "scan_output_directions": [int(reverse)] * stacks,
+    }
+    given = {key: value for key, value in options.items() if value}
+    return graph.ops("Scan", len(results), *map(graph.batched, changing), body=proto, **given)
