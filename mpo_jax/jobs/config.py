@@ -61,7 +61,7 @@ class Experiment:
         if train.distort and data.projection == "points":
             raise InputError(
                 f"train.distort changes a panorama on the beams, and {model.name} reads bare "
-                "points here; leave it unset"
+                "points here; set it to false"
             )
         data = data.replace(channels=_channels(model, data.channels))
         return dataclasses.replace(typed, data=data, train=train)
