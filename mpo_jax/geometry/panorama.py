@@ -26,8 +26,8 @@ class Panorama:
       dropped: How many points lay outside the field of view or the range limits.
       far_returns: Whether descriptors take a depth of 1 for a return, as under a view's revision 1.
       overhead: (H, W, 3) float16, from bare points alone: the cloud from above, in rings with the
-        farthest first. A cell has its lowest and its highest point in metres above the ground, and
-        the number of the panorama's rows in which it has a point.
+        farthest first. A cell has its lowest and its highest point in metres above the ground,
+        each right to a row of the panorama, and the number of those rows in which it has a point.
     """
 
     depth: np.ndarray

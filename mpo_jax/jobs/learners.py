@@ -28,6 +28,10 @@ from mpo_jax.storage import fingerprint, write_text
 if TYPE_CHECKING:
     from mpo_jax.training.network import Trainer
 
+# A model from simulated bare points is for real clouds, where it errs more than on its validation
+# scans. This factor on its temperature was chosen on the real sites of docs/model-card.md.
+_REAL_CLOUDS = 1.6
+
 
 @dataclasses.dataclass(frozen=True)
 class FitResult:
@@ -132,6 +136,8 @@ class NetworkLearner(Learner):
         best, mean = latest.best, self.data.mean_pixel(fold.train)
         logits = trainer.logits(best, validation)
         temperature = fit_temperature(logits, dataset.labels[validation])
+        if dataset.about.simulated and self.experiment.data.projection == "points":
+            temperature *= _REAL_CLOUDS
         channels = self.experiment.model.inputs(self.experiment.data.channels)
         return FitResult(
             NetworkClassifier(trainer.network, best, channels, temperature, mean),

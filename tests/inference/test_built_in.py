@@ -67,7 +67,7 @@ def answer(model, scan):
 @pytest.mark.parametrize("form", FORMS)
 def test_a_form_is_never_refused_and_most_places_get_their_category(model, sweeps, form):
     labels = [model.predict(np.float32(FORMS[form](xyz))).label for xyz in sweeps]
-    assert sum(map(str.__eq__, labels, PLACES)) >= 7, labels
+    assert sum(map(str.__eq__, labels, PLACES)) >= 10, labels
 
 
 def test_a_sensor_that_looks_only_down_has_not_seen_open_sky(model, sweeps):
@@ -94,7 +94,7 @@ def test_upward_beams_alone_seldom_get_a_category(model, sweeps):
     """From a boat, a harbour does look like that."""
     inland = [xyz for xyz, name in zip(sweeps, PLACES, strict=True) if name != "coast"]
     labels = [answer(model, xyz[xyz[:, 2] > 0.05 * np.hypot(*xyz.T[:2])]) for xyz in inland]
-    assert sum(label in ("unknown", "refused") for label in labels) >= 7, labels
+    assert sum(label in ("unknown", "refused") for label in labels) >= 9, labels
 
 
 def test_the_files_that_once_went_wrong(model, real_scans):
@@ -106,7 +106,7 @@ def test_the_files_that_once_went_wrong(model, real_scans):
         pytest.skip("no folder of cases beside the checkout")
     found = {file.name: answer(model, file) for file, _ in pairs}
     assert found == {file.name: model.predict(clean).label for file, clean in pairs}
-    assert answer(model, folder / "no-beams-mid360.pcd") in ("urban", "residential")
+    assert answer(model, folder / "no-beams-mid360.pcd") == "urban"
     assert not model.project(folder / "os1-64-below-horizon.pcd").observed[:8].any()
     for name in "noise.npy", "cut-at-block.bin":
         assert answer(model, folder / name) in ("unknown", "refused"), name
