@@ -9,4 +9,6 @@ from mpo_jax.jobs.config import default_config
 
 
 def get_config() -> ConfigDict:
-    return default_config("scan_folder/points", "polar")
+    config = default_config("scan_folder/points", "polar")
+    config.train.start_from = "built-in"  # Another network or width starts from random weights.
+    return config

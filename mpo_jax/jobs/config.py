@@ -57,6 +57,8 @@ class Experiment:
         if train.start_from not in ("", "built-in"):
             start = Path(train.start_from).expanduser().resolve()
             train = dataclasses.replace(train, start_from=str(start))
+        elif model.name != "polar" or model.width not in (None, 32):
+            train = dataclasses.replace(train, start_from="")  # The built-in weights do not fit.
         data = _projected(model, typed.data.resolved())
         if train.distort and data.projection == "points":
             raise InputError(

@@ -125,3 +125,9 @@ def test_a_users_config_file_is_run_and_its_faults_are_named():
         get_config("mine.py")
     with pytest.raises(InputError, match="no such config; choose from"):
         get_config("elsewhere/demo.py")
+
+
+def test_folder_starts_from_the_built_in_weights_where_they_fit():
+    changes = [{}, {"model.dropout": 0.1}, {"model.width": 8}, {"model.name": "lbp"}]
+    starts = [Experiment.of("folder", change).train.start_from for change in changes]
+    assert starts == ["built-in", "built-in", "", ""]

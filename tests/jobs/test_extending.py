@@ -101,6 +101,8 @@ def test_training_starts_from_a_saved_model_with_a_new_head_for_other_categories
     body, head = (f"variables/params/{layer}/kernel" for layer in ("body", "head"))
     for run_, is_kept in ((same, [True, True]), ("other", [True, False])):
         assert [(weights(run_)[k] == weights("first")[k]).all() for k in (body, head)] == is_kept
+    first, other = weights("first")[head], weights("other")[head]
+    np.testing.assert_allclose(other.T, [first[:, 0], first.mean(axis=1)], atol=1e-6)
 
     with pytest.raises(mpo_jax.InputError, match=r"same model\.name .* this is linear on depth"):
         mpo_jax.train(tiny(still | {"model.name": "cnn"}))
