@@ -29,7 +29,7 @@ class _File(NamedTuple):
     is_recording: bool
     inode: int  # With its device.
     folder: str  # Where the file really lies, if it is a link.
-    versions: list[tuple[int, int, int]]  # The size, mtime and ctime of it and its companions.
+    versions: tuple[tuple[int, ...], ...]  # The size, mtime and ctime of it and its companions.
 
 
 def file_source(
@@ -53,8 +53,12 @@ def file_source(
     labels = [categories.index(category) for category, _ in members]
     groups = groups or [*map(number_drives(labelled).__getitem__, members)]
     names, splits = (name for _, name in members), assign_splits(labels, groups)
-    uses = [_use(file) for file in files]
-    versions = [(str(f.entry.path), *use, f.versions) for f, use in zip(files, uses, strict=True)]
+    keys = (key for key, own in members.items() for _ in own)
+    uses = [
+        (str(entry.path), key, entry.start, entry.end, entry.topic if recorded else None, versions)
+        for key, (entry, recorded, _, _, versions) in zip(keys, files, strict=True)
+    ]
+    stretches = collections.Counter(use[1:-1] for use in uses)
     sizes = [file.versions[0][0] for file in files if not file.is_recording]
     entries = list(members.values())
     size = sum(math.ceil(len(own) / settings.stride) for own in entries)
@@ -64,9 +68,9 @@ def file_source(
         jobs=lambda index: _jobs(entries[index], settings),
         size=size if len(sizes) == len(files) else None,
         largest=max(sizes, default=0),
-        identity=fingerprint([groups, versions]),
+        identity=fingerprint([groups, uses]),
         simulated=any_simulated({file.folder for file in files}),
-        outline=fingerprint([groups, [*collections.Counter(uses).items()], sizes]),
+        outline=fingerprint([groups, [*stretches.items()], sizes]),
         passed_over=describe_passed_over(labelled.passed_over),
     )
 
@@ -80,27 +84,27 @@ def _look_up(entry: Entry, folders_seen: set[str], format_1: bool) -> _File:
         statuses, is_recording = [status], entry.is_recording
         parent = path.rpartition(os.sep)[0]
         # Other scan files have only companions that their whole folder shares, such as poses.
-        if is_recording or parent not in folders_seen or parent.lower().endswith(f"{os.sep}depth"):
-            folders_seen.add(parent)
+        if is_recording or parent not in folders_seen:
+            if not parent.lower().endswith(f"{os.sep}depth"):
+                folders_seen.add(parent)
             others = companions(entry.path)
             if format_1 and format_of(entry.path) != "pcap":
                 others = [f for f in others if f.parent == entry.path or f.name == entry.path.name]
             statuses += map(Path.stat, others)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    # Moving or copying a file over another can keep its size and mtime, but never its ctime.
-    # A bag folder's own times change with any note in it.
-    versions = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in statuses if stat.S_ISREG(s[0])]
+    versions = (*filter(None, map(_version, statuses)),)
     if not versions:
         raise InputError(f"{path}: is not a regular file")
     folder = sys.intern(real.rpartition(os.sep)[0] or os.sep)
     return _File(entry, is_recording, status.st_ino << 64 | status.st_dev, folder, versions)
 
 
-def _use(file: _File) -> tuple[object, ...]:
-    entry = file.entry
-    topic = entry.topic if file.is_recording else None
-    return (entry.category, entry.set), entry.start, entry.end, topic
+def _version(status: os.stat_result) -> tuple[int, ...]:
+    # Moving or copying a file over another can keep its size and mtime, but never its ctime.
+    # A bag folder's own times change with any note in it.
+    is_file = stat.S_ISREG(status.st_mode)
+    return (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if is_file else ()
 
 
 def _refuse_repeats(files: list[_File]) -> None:

@@ -179,7 +179,7 @@ def _matched_set(path: Path, relative: str, pattern: str) -> str:
 def _named_set(path: Path, folders: tuple[str, ...], mpo: bool) -> str:
     """Only MPO's folders may be mere containers, as `Coast/ptx/` is. A user's are the sets."""
     if mpo or not folders:
-        numbers = {int(number) for number in _SET.findall("/".join((*folders, path.name)))}
+        numbers = set(map(int, _SET.findall("/".join((*folders, path.name)))))
         if len(numbers) == 1:
             return f"set{numbers.pop():02}"
         if numbers:

@@ -48,6 +48,7 @@ _RESULTS = ({"maps_format.npy"}, {"depth.npy", "mask.npy", "max_range.npy", "dro
 MPO_NAME = re.compile(r"class\d_set\d+_scan\d+", re.IGNORECASE)  # In its converted layouts.
 _DIGITS = re.compile(r"(\d+)")
 _BAG_STORAGE = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
+_BAG_ENDINGS = (".bag.active", *_BAG_STORAGE)
 _SIDECAR_SUFFIXES = (".json", ".yaml", ".yml", ".md", ".png", ".jpg", ".jpeg")
 
 # Why a search passes a file over.
@@ -148,9 +149,10 @@ def bag_storage(folder: Path) -> list[Path]:
     """
     if not os.path.isdir(folder):  # noqa: PTH112 (Path's raises if unreadable)
         return []
-    names = {name for name in os.listdir(folder) if not name.startswith(".")}  # noqa: PTH208
-    stored = {name for name in names if name.lower().endswith(_BAG_STORAGE)}
-    if stored and "metadata.yaml" not in names:
+    listed = os.listdir(folder)  # noqa: PTH208
+    stored = {name for name in listed if name.lower().endswith(_BAG_STORAGE) and name[0] != "."}
+    if stored and "metadata.yaml" not in listed:
+        names = {name for name in listed if name[0] != "."}
         stems = {re.sub(r"_\d+\.(db3|mcap)(\.zstd)?$", "", name) for name in stored}
         others = (
             name for name in names - stored if _format_of_name(name) or (folder / name).is_dir()
@@ -193,7 +195,7 @@ def _first_file(path: Path, endings: tuple[str, ...]) -> Path | None:
 
 def _format_of_name(name: str) -> str | None:
     name = name.lower()
-    if name.endswith((".bag.active", *_BAG_STORAGE)):
+    if name.endswith(_BAG_ENDINGS):
         return "ros"
     unzipped = name.removesuffix(".gz")
     _, dot, suffix = unzipped.rpartition(".")
