@@ -56,6 +56,8 @@ def estimate_scale(intensity: np.ndarray | None) -> float | None:
             return 255.0
         return COUNTS / WORD if bright < 2 * COUNTS / WORD else 1.0
     # Dim counts look like bright bytes, so one scale leads into the next without a step.
+    if bright > 200:  # There the value itself counts, which must not hang on the points' order.
+        bright = _bright(np.sort(intensity[intensity > 0]))
     knots, scales = (255, 510, COUNTS, 4 * COUNTS), (255, COUNTS, COUNTS, 4 * COUNTS)
     return float(np.interp(bright, knots, scales, right=WORD))
 

@@ -62,6 +62,7 @@ def test_vectors_hold_what_the_file_gives(two_way_model, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["cnn", "pano", "vgg11"])
+@pytest.mark.slow
 def test_every_network_gives_flaxs_scores(two_way_model, tmp_path, name):
     settings, view, rng = (
         ModelSettings(name),

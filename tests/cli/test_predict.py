@@ -81,6 +81,7 @@ def test_smoothing_stays_within_a_folder_or_a_set(predict, files, flag):
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="a GPU is fed by threads alone")
+@pytest.mark.slow
 def test_worker_processes_answer_as_threads_do(predict, files, monkeypatch):
     files("a/", "ffuhf" * 4)
     Path("a/9b.pcd").write_text("no cloud")

@@ -117,6 +117,7 @@ def test_guided_backprop_passes_only_positive_gradients_through_every_relu(train
 
 
 @pytest.mark.parametrize("name", ["pano", "vgg11"])
+@pytest.mark.slow
 def test_every_other_network_gives_every_map(name):
     network = ModelSettings(name).network(3, make_view("hdl32e", (32, 32)))
     image = np.random.default_rng(0).random((32, 32, 1), np.float32)

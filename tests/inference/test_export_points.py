@@ -97,6 +97,7 @@ def test_what_python_refuses_is_unknown(session, model, sweep):
 
 
 @pytest.mark.skipif(not (SHARED / "sites").is_dir(), reason="needs real scans")
+@pytest.mark.slow
 def test_real_scans_get_pythons_label(session, model):
     pytest.importorskip("laspy")
     files = [*SHARED.glob("sites/**/*.laz"), *SHARED.glob("cases/clouds/*")]

@@ -102,6 +102,7 @@ def test_test_scans_are_explained_and_mistakes_drawn_in_both_views(trained, scan
     ("name", "projection"),
     [("pano", "beams"), ("cnn", "beams"), ("lbp", "beams"), ("rows", "points")],
 )
+@pytest.mark.slow
 def test_other_methods_get_the_projection_that_they_read(
     scans, example, monkeypatch, name, projection
 ):

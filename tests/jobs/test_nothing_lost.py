@@ -50,6 +50,7 @@ def assert_same_training(one, other, untrained):
         assert np.linalg.norm(one[name] - other[name]) < 1e-3 * moved[name] + 1e-6, name
 
 
+@pytest.mark.slow
 def test_a_killed_process_resumes_to_the_same_result(start, wait_for, history, capfd):
     flags = ("--config.train.max_epochs=25", "--config.train.patience=25")
     killed = start("--workdir=killed", *flags)
@@ -90,6 +91,7 @@ def test_a_damaged_checkpoint_is_named_and_left_alone(tiny):
     assert Path("run/fold_0/checkpoints/1/log").exists()
 
 
+@pytest.mark.slow
 def test_two_folds_started_at_once_both_arrive(start):
     processes = [start("--workdir=run", f"--fold={k}") for k in (0, 1)]
     assert [process.wait() for process in processes] == [0, 0]
@@ -98,6 +100,7 @@ def test_two_folds_started_at_once_both_arrive(start):
 
 
 @pytest.mark.parametrize(("own", "fold"), [(False, "0"), (True, "0"), (False, "all")])
+@pytest.mark.slow
 def test_several_devices_give_the_result_of_one(start, tiny, example, own, fold):
     """One fold shards each batch over two devices, batch norm too. Four folds take one each."""
     changes = DESCENT | ({"model.name": "mine"} if own else {})
@@ -130,6 +133,7 @@ def test_hosts_on_one_machine_are_refused_if_they_would_listen_on_the_network(mo
 
 
 @pytest.mark.skipif(not is_loopback(socket.gethostname()), reason="the product refuses this here")
+@pytest.mark.slow
 def test_two_hosts_resume_after_a_kill_to_the_result_of_one(start, tiny, wait_for, history):
     changes = DESCENT | {"train.max_epochs": 6}
 

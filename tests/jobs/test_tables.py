@@ -10,6 +10,7 @@ from mpo_jax.jobs.tables import ltp_paper_runs
 from tfds_builders import MpoSim
 
 
+@pytest.mark.slow
 def test_the_cnn_papers_tables_come_from_its_runs_and_resume(tiny_flags, capsys, monkeypatch):
     listed, find = [], MpoSim._find
     monkeypatch.setattr(MpoSim, "_find", lambda *given: listed.append(given) or find(*given))

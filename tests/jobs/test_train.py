@@ -140,6 +140,7 @@ def test_published_figures_stand_beside_mpo_alone(tiny_flags, capsys):
     assert "differ from Table II" in err
 
 
+@pytest.mark.slow
 def test_the_job_runs_on_real_scans_from_six_sensors(real_scans):
     config = mpo_jax.get_config("folder", {"data.path": real_scans / "places"})
     config.train.max_epochs = 2

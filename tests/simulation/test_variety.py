@@ -66,7 +66,7 @@ def test_scans_depend_on_the_arguments_alone(category):
     assert len(first) == 2
     for a, b, c in zip(first, again, other, strict=True):
         assert a.scan.xyz.dtype == np.float32
-        assert 0 < len(a.scan.xyz) <= 5120
+        assert 0 < len(a.scan.xyz) <= 3 * 5120  # Up to three sweeps are joined.
         np.testing.assert_array_equal(a.scan.xyz, b.scan.xyz)
         assert not np.array_equal(a.scan.xyz, c.scan.xyz)
 

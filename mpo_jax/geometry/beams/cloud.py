@@ -81,10 +81,12 @@ class PaddedCloud(Cloud):
         self.planes[:3, :count] = xyz.T
         self.planes[:, count : count + CHUNK] = 0
         super().__init__(*self.planes[:3, :count])
-        # A hash of its coordinates decides whether a point is in the sample.
+        self.picks = self.pick(SAMPLE)
+        self.sample = self[self.picks]
+
+    def pick(self, count: int) -> np.ndarray:
+        """The indices of about so many points, by a hash of their coordinates."""
         hashes = self.x.view(np.uint32) + self.y.view(np.uint32)
         hashes *= np.uint32(2654435761)
-        self.picks = np.flatnonzero(hashes <= (2**32 - 1) * SAMPLE // max(count, SAMPLE))
-        if len(self.picks) < SAMPLE // 4:  # Copies of one point share their hash.
-            self.picks = np.arange(count)
-        self.sample = self[self.picks]
+        picks = np.flatnonzero(hashes <= (2**32 - 1) * count // max(len(self), count))
+        return picks if len(picks) >= count // 4 else np.arange(len(self))  # Copies share a hash.

@@ -79,7 +79,7 @@ def survey(scan: Scan, view: View) -> tuple[PaddedCloud, BeamGrid, Mount]:
     if not mount.turned:
         # A model of revision 1 without a sensor may have learnt from such sweeps on made-up rows.
         is_blurred = (not grid.on_beams or grid.down == 1) and (view.revision > 1 or view.sensor)
-        if is_blurred and len(xyz) >= MIN_POINTS and (tilt := find_tilt(xyz)):
+        if is_blurred and len(xyz) >= MIN_POINTS and (tilt := find_tilt(level)):
             mount = dataclasses.replace(mount, orientation=tilt)
             own = PaddedCloud(xyz @ mount.rotation().astype(xyz.dtype))
             before, after = (beam.sharpest_lift(c.sample.farther_half())[1] for c in (level, own))

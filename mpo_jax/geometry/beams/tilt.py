@@ -4,8 +4,7 @@ import itertools
 
 import numpy as np
 
-from mpo_jax.arrays import spread
-from mpo_jax.geometry.beams.cloud import Cloud
+from mpo_jax.geometry.beams.cloud import PaddedCloud
 
 MAX_TILT = 5.0  # Degrees. More is a mount, which the user gives.
 _SECTORS = 18
@@ -13,12 +12,12 @@ _TRIPLES = np.array([*itertools.combinations(range(0, _SECTORS, 2), 3)]).T
 _ON_BEAM = np.radians(0.03)
 
 
-def find_tilt(xyz: np.ndarray) -> tuple[float, float, float] | None:
+def find_tilt(cloud: PaddedCloud) -> tuple[float, float, float] | None:
     """Roll, pitch and 0, in degrees, of the cone on which the highest or the lowest points lie.
 
     The directions of one beam end on a plane, whose normal is the sensor's axis.
     """
-    points = Cloud(*spread(xyz, 8192).T).clear()
+    points = cloud[cloud.pick(8192)].clear()
     if not len(points):
         return None
     sectors = (points.turns() * _SECTORS).astype(np.intp) % _SECTORS
