@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from mpo_jax.cli.console import Console, padded, printable, width
-from mpo_jax.inference.batch import Input
+from mpo_jax.inference.batch import Input, ScanResult
 from mpo_jax.inference.stretches import REFUSED, Row, Tally
 
 
@@ -33,9 +33,10 @@ def print_stretches(
 ) -> Iterator[Row]:
     """A line for each stretch of one answer in a recording and, if `of_folders`, in a folder.
 
+    Any other file has a line for each scan, with no from and to.
     Of a stretch of refusals, it gives the first one's cause, and that of each unreadable scan.
     """
-    sources = _widest(["drive", *(e.drive().path if of_folders else e.path for e in inputs)])
+    sources = _widest(["source", *(e.drive().path if of_folders else e.path for e in inputs)])
     names = _widest([REFUSED, *categories])
     ends = max(10, _widest(each.path.name for each in inputs) if of_folders else 0)
 
@@ -43,22 +44,26 @@ def print_stretches(
         cells = padded(source, sources), first.rjust(ends), last.rjust(ends), f"{scans:>7}"
         print(*map(printable, cells), padded(category, names), f"{share:>11}", sep="  ", flush=True)
 
+    def place(result: ScanResult) -> str:
+        if result.elapsed is not None:
+            return f"{result.elapsed:.1f} s"
+        own = inputs[result.index]
+        return own.path.name if of_folders and not own.drive().is_recording else "-"
+
     def finish(tally: Tally | None) -> None:
         if tally:
-            first, last = (
-                inputs[end.index].path.name if end.elapsed is None else f"{end.elapsed:.1f} s"
-                for end in (tally.first, tally.last)
-            )
-            show(str(tally.path), first, last, f"{tally.scans:,}", tally.label, _probability(tally))
+            is_alone = not of_folders and tally.first.elapsed is None
+            source = tally.first.source if is_alone else str(tally.path)
+            first, last = place(tally.first), place(tally.last)
+            show(source, first, last, f"{tally.scans:,}", tally.label, _probability(tally))
 
-    show("drive", "from", "to", "scans", "category", "probability")
+    show("source", "from", "to", "scans", "category", "probability")
     tally, current = None, None
     for drive, result, update in rows:
         is_joined = drive.is_recording or of_folders
         if not (tally and is_joined and drive == current and tally.take(result, update)):
             finish(tally)
-            path = drive.path if is_joined else inputs[result.index].path
-            tally, current = Tally.starting(path, result, update), drive
+            tally, current = Tally.starting(drive.path, result, update), drive
         if update.refusal and (tally.scans == 1 or result.returns is None):
             Console().note(f"refused: {update.refusal}")
         yield drive, result, update

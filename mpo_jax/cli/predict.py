@@ -11,6 +11,7 @@ A scan that is unreadable or does not fit the model gets no category, and the ex
 
 import argparse
 import collections
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -118,11 +119,15 @@ def run(flags: argparse.Namespace) -> int:
         rows = print_stretches(rows, inputs, model.categories, folders_are_drives)
     else:
         rows = print_scans(rows, inputs, model.categories)
+    is_worth_writing = True
     if has_page:
         for row in rows:
             log.add(*row)
+        is_worth_writing = counts["classified"] > 0
+    elif flags.output and flags.output.exists():  # A mistyped path or topic must not wipe it.
+        is_worth_writing, rows = _any_read(rows)
     written = []
-    if flags.output and (counts["classified"] or not has_page):
+    if flags.output and is_worth_writing:
         with replacing_together([flags.output], outdated=picture) as (partial,):
             if has_page:
                 _write_page(partial, flags, log, inputs, model)
@@ -134,6 +139,16 @@ def run(flags: argparse.Namespace) -> int:
         written.append(picture)
     Console().note(_summary(counts, written))
     return 2 if counts["refused"] else 0
+
+
+def _any_read(rows: Iterator["Row"]) -> tuple[bool, Iterator["Row"]]:
+    """Whether any scan could be read, and the same rows."""
+    seen = []
+    for row in rows:
+        seen.append(row)
+        if row[1].returns is not None:
+            return True, itertools.chain(seen, rows)
+    return False, iter(seen)
 
 
 def _write_rows(partial: Path, output: Path, rows: Iterable["Row"], model: "Model") -> None:

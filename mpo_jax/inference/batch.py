@@ -58,9 +58,13 @@ class Input:
             for scan in read_scans(self.path, **stretch, **self.options.keywords()):
                 yield scan
             if scan is None:
-                raise InputError(f"{self.path}: holds no scans")
+                raise InputError(f"{self.path}: holds no scans{self._stretch()}")
         except InputError as error:
             yield error
+
+    def _stretch(self) -> str:
+        ends = {"from": self.start, "to": self.end}
+        return "".join(f" {word} {time} s" for word, time in ends.items() if time is not None)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

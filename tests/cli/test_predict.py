@@ -103,6 +103,32 @@ def test_recordings_are_smoothed_apart(predict, bag):
     assert initials(predict(*paths, "--votes=1")[1]) == "fffufuu"
 
 
+def test_a_file_beside_a_recording_is_no_stretch(predict, bag, files):
+    files("", "u")
+    bag("a.bag", "ff")
+    lines = predict("9.npy", "a.bag", "absent.bag")[2].out.splitlines()
+    assert [line.split()[:-1] for line in lines] == [
+        ["source", "from", "to", "scans", "category"],
+        ["9.npy", "-", "-", "1", "urban"],
+        ["a.bag", "0.0", "s", "0.1", "s", "2", "forest"],
+        ["absent.bag", "-", "-", "1", "(refused)"],
+    ]
+    assert len(set(map(len, lines))) == 1
+
+
+def test_a_slip_of_the_keys_keeps_the_earlier_results(predict, bag):
+    _, before, _ = predict(path := bag("a.bag", "ff"))
+    for words, cause in [
+        ((path, "--topic=/pionts"), "has no LiDAR topic"),
+        (("a.bga",), "a.bga"),
+        ((path, "--start=0.02", "--end=0.04"), "holds no scans from 0.02 s to 0.04 s"),
+    ]:
+        status, rows, printed = predict(*words)
+        assert (status, rows, Path("out.timeline.png").exists()) == (2, before, True)
+        assert cause in printed.err and "Wrote" not in printed.err
+    assert initials(predict("absent.bag", path)[1]) == "-ff"
+
+
 def test_start_end_and_stride_choose_the_scans(predict, bag, files):
     _, rows, _ = predict(bag("a.bag", "ffufufff"), "--start=0.2", "--end=0.6", "--stride=2")
     assert [row["time"] for row in rows] == ["1700000000.2", "1700000000.4"]
