@@ -12,7 +12,7 @@ from mpo_jax.data.manifest import read_manifest
 from mpo_jax.data.settings import DataSettings
 from mpo_jax.data.stretches import Link, link_recordings
 from mpo_jax.errors import InputError
-from mpo_jax.scans.files import StrPath, natural_key
+from mpo_jax.scans.files import StrPath, is_recording, natural_key
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,6 +57,11 @@ def list_labelled(path: StrPath, topic: str | None = None) -> Labelled:
     path = Path(path).expanduser()
     if not path.exists():
         raise InputError(f"{path}: no such folder or manifest")
+    if is_recording(path):
+        raise InputError(
+            f"{path}: is a recording, which has no labels; name its stretches on the page of "
+            "`mpo-jax predict --output=drive.html`, and give the manifest that it saves"
+        )
     if path.is_dir():
         settings = DataSettings("mpo_sparse" if is_mpo(path) else "scan_folder", path=str(path))
     else:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import statistics
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -220,12 +221,15 @@ def _held_out(
 
 def _lesson(model: Model, examples: Examples, category: str) -> dict[str, Any]:
     """What was shown of a category, and what the model mostly took it for before."""
+    answers = np.array(model.categories)[examples.probabilities.argmax(axis=1)]
+    if model.novelty:
+        answers = np.where(model.novelty.is_unknown(examples.embeddings[:, 0]), UNKNOWN, answers)
     return {
         "category": category,
         "new": category not in (*model.categories, UNKNOWN),
         "scans": len(examples.sets),
         "sets": len(np.unique(examples.sets)),
-        "was": model.categories[examples.probabilities.mean(axis=0).argmax()],
+        "was": statistics.mode(answers.tolist()),
     }
 
 

@@ -70,6 +70,24 @@ def test_the_built_in_model_exports_from_points(exported, session, model, sweep)
         assert assert_agrees(session, model, sweep(category)[:, :3])
 
 
+def test_a_taught_model_exports_with_pythons_answers(sweep, tmp_path, monkeypatch):
+    monkeypatch.setattr("mpo_jax.jobs.teach_examples._MOST_FORMS", 2)
+    places = {"woods": "forest", "garage": "indoor_parking", "unknown": "urban"}
+    hanging = {name: sweep(category)[:, :3] * [1, -1, -1] for name, category in places.items()}
+    for name, xyz in hanging.items():
+        (tmp_path / "scans" / name).mkdir(parents=True)
+        np.save(tmp_path / "scans" / name / "0.npy", xyz)
+    workdir, path = tmp_path / "run", tmp_path / "taught.onnx"
+    flags = [f"--workdir={workdir}", "--replace", "--mount=180,0,0"]
+    assert run(["teach", str(tmp_path / "scans"), *flags]) == 0
+    assert run(["export", f"--model={workdir}", f"--output={path}"]) == 0
+    taught, session = mpo_jax.load(workdir), onnxruntime.InferenceSession(path)
+    assert about(session)["categories"] == ["garage", "woods"]
+    for name, xyz in hanging.items():
+        assert assert_agrees(session, taught, xyz)
+        assert taught.predict(xyz).label == name
+
+
 def test_rows_without_a_return_change_nothing(session, sweep):
     xyz = np.float32(sweep("urban")[:, :3])
     misses = [[np.nan] * 3, [0, 0, 0], [1, np.nan, 1], [np.inf, 1, 1], [1, 1, -np.inf], [1e30] * 3]

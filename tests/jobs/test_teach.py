@@ -113,6 +113,15 @@ def test_a_long_recording_is_sampled_along_its_length(sweep, write_bag, monkeypa
     assert [lesson["scans"] for lesson in final("run")["taught"]] == [4, 4, 4]
     assert [model.predict(x).label for x in places] == ["<b>woods", "urban", "unknown"]
     assert "<b>woods" not in Path("run/report.html").read_text()
+    with pytest.raises(mpo_jax.InputError, match="is a recording, which has no labels"):
+        mpo_jax.teach("drive.bag", "other")
+
+
+def test_scans_that_were_unknown_are_not_said_to_be_taken_for_a_category(labelled):
+    model = mpo_jax.load()
+    doubtful = dataclasses.replace(model, novelty=dataclasses.replace(model.novelty, limit=1e-6))
+    mpo_jax.teach(labelled("scans", ["woods"], scans=2), "run", doubtful)
+    assert [lesson["was"] for lesson in final("run")["taught"]] == ["unknown"]
 
 
 class Pair(nn.Module):
