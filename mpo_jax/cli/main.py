@@ -48,9 +48,11 @@ COMMANDS = {
 }
 
 _EXAMPLES = """examples:
+  mpo-jax predict scan.pcd                                   classify with the built-in model
+  mpo-jax predict drive.bag --output=drive.html              a page on which to name stretches
+  mpo-jax teach drive.manifest.csv --workdir=RUN             a model of your own categories
   mpo-jax --config=demo --fold=0                             train and test on simulated scans
   mpo-jax --config=sparse --fold=all --config.data.path=DIR  cross-validate on Sparse MPO
-  mpo-jax --config=folder --fold=final --config.data.path=DIR  train on your own scans
   mpo-jax predict --model=RUN drive.bag --output=places.csv
   mpo-jax evaluate --model=RUN LABELLED --output=scores.json
 
@@ -104,7 +106,7 @@ def run(argv: Sequence[str]) -> int:
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = _Parser(
         prog="mpo-jax",
-        description="Tells from a 360-degree LiDAR scan what kind of place it shows.",
+        description="Tells from a LiDAR scan what kind of place it shows.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

@@ -21,7 +21,9 @@ from mpo_jax.scans.files import (
 
 _CLASS = re.compile(r"(?<![a-z])class[_-]?0*([0-5])(?!\d)", re.IGNORECASE)
 _SET = re.compile(r"(?<![a-z])set[ _-]?(\d+)", re.IGNORECASE)
-_OR_MANIFEST = "a manifest with the columns path,category,set (to train, as --config.data.manifest)"
+_OR_MANIFEST = (
+    "a manifest with the columns path,category,set (to train: --config.data.manifest=CSV)"
+)
 
 _standard = functools.lru_cache(standard_category)
 
