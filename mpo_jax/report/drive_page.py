@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import math
+import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -47,7 +48,8 @@ def write_drive_page(
     labels = [step.labels.most_common(1)[0][0] for step in steps]
     answers = list(dict.fromkeys([*categories, *labels]))
     numbers = [step.number for step in steps]
-    described = [_describe(own, inputs) for own in drives]
+    root = Path(os.path.commonpath([own[0].drive.path.absolute().parent for own in drives]))
+    described = [_describe(own, inputs, root) for own in drives]
     data = {
         # It does not depend on the model, so the names survive a page that is made again.
         "key": fingerprint([[drive["path"], drive["marks"]] for drive in described]),
@@ -104,7 +106,7 @@ def _lag(steps: Sequence[Step], step_size: int) -> int:
     return max(1, min(round(_LOOK / period), len(steps) // 16))
 
 
-def _describe(steps: Sequence[Step], inputs: Sequence[Input]) -> dict[str, Any]:
+def _describe(steps: Sequence[Step], inputs: Sequence[Input], root: Path) -> dict[str, Any]:
     """A drive. Its `marks` say where each step starts and the last one ends.
 
     In a recording they are milliseconds on the clock of `start` and `end`. In a folder they count
@@ -120,9 +122,10 @@ def _describe(steps: Sequence[Step], inputs: Sequence[Input]) -> dict[str, Any]:
         files = [each.path.name for each in own]
         marks = [*(step.index - first for step in steps), len(files)]
     return {
-        "name": " ".join([drive.path.absolute().name, *drive.parts]),
-        # With its parent's name, since many drives' folders are all called "velodyne".
-        "set": " ".join([f"{path.parent.name}/{path.name}", *drive.parts]),
+        # Many drives' folders have one name, as KITTI's velodyne_points/data do. A name need only
+        # tell this page's apart, but a set also those of a manifest that is joined to this one.
+        "name": " ".join([str(drive.path.absolute().relative_to(root)), *drive.parts]),
+        "set": " ".join([str(path), *drive.parts]),
         "path": str(path),
         "topic": inputs[first].options.topic if drive.is_recording else None,
         "files": files,

@@ -105,6 +105,19 @@ def test_a_folder_with_poses(two_way_model, sweep, open_page, name_stretches, tm
     assert "--scans_in=sensor" in page.text_content("#command")
 
 
+def test_folders_of_one_name_stay_apart(two_way_model, sweep, open_page, name_stretches, tmp_path):
+    names = [f"{day}/velodyne_points/data" for day in ("mon", "tue")]
+    for name in names:
+        (frames := tmp_path / "raw" / name).mkdir(parents=True)
+        np.save(frames / "0.npy", sweep("forest"))
+    flags = [f"--model={two_way_model}", f"--output={tmp_path / 'x.html'}"]
+    assert run(["predict", str(tmp_path / "raw"), *flags]) == 0
+    page = open_page(tmp_path / "x.html")
+    assert page.evaluate("data.drives.map(drive => drive.name)") == names
+    manifest = name_stretches(page, ["wood", "wood"], tmp_path / "m.csv")
+    assert len(list_labelled(manifest).sets()) == 2
+
+
 def test_the_terminal_has_a_line_for_each_stretch(drive, two_way_model, capsys):
     run(["predict", str(drive[0]), f"--model={two_way_model}", "--topic=/points", "--votes=1"])
     lines = [line.split()[-7:-1] for line in capsys.readouterr().out.splitlines()[1:]]
