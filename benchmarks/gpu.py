@@ -8,8 +8,6 @@ import os
 import subprocess
 import sys
 
-from benchmarks import folds
-
 # Gradients against the plain form, the optimizers, mixed precision and streaming.
 CHECKS = ("tests/models/test_forward.py", "tests/training/test_network.py")
 
@@ -27,7 +25,9 @@ def main() -> None:
     subprocess.check_call([sys.executable, "-m", "pytest", "-q", *CHECKS], env=on_gpu)
     steps = ["--scans=12800", "--only=mpo-jax,torch,flax,torch-compile,mpo-jax-bf16"]
     subprocess.check_call([sys.executable, "-m", "benchmarks.training", *steps])
-    folds.compare(flags.scans, flags.epochs, "bfloat16", gpu=True)
+    folds = [f"--scans={flags.scans}", f"--epochs={flags.epochs}", "--gpu"]
+    folds.append("--only=mpo-jax-bf16,torch-bf16,torch-compile-bf16")
+    subprocess.check_call([sys.executable, "-m", "benchmarks.folds", *folds])
 
 
 if __name__ == "__main__":

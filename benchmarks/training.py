@@ -83,38 +83,9 @@ def plain_flax(images: np.ndarray, labels: np.ndarray) -> Epoch:
 def pytorch(
     images: np.ndarray, labels: np.ndarray, compiled: bool = False, bfloat16: bool = False
 ) -> Epoch:
-    """Channels-last with fused AdamW. On a GPU, compiling also captures CUDA graphs."""
-    import torch
+    from benchmarks.torch_training import TorchTrainer
 
-    from benchmarks.torch_cnn import TorchCNN
-
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    torch.backends.cudnn.benchmark = True
-    torch.set_float32_matmul_precision("high" if device == "cuda" else "highest")  # As in JAX.
-    network = TorchCNN(6, images.shape[1:]).to(device, memory_format=torch.channels_last)
-    optimizer = torch.optim.AdamW(network.parameters(), 1e-4, weight_decay=5e-4, fused=True)
-    x, y = torch.from_numpy(images).to(device), torch.from_numpy(labels).to(device)
-    width = x.shape[2]
-    columns = torch.arange(width, device=device)
-
-    def loss(rows: torch.Tensor) -> torch.Tensor:
-        draws = torch.randint(2 * width, (BATCH, 1), device=device)
-        picks = (torch.where(draws < width, columns, -columns) + draws) % width
-        batch = x[rows].gather(2, picks[:, None, :, None].expand(-1, *x.shape[1:]))
-        with torch.autocast(device, torch.bfloat16, enabled=bfloat16):
-            return torch.nn.functional.cross_entropy(network(batch.permute(0, 3, 1, 2)), y[rows])
-
-    if compiled:
-        loss = torch.compile(loss, mode="reduce-overhead" if device == "cuda" else None)
-
-    def epoch() -> None:
-        for rows in torch.randperm(len(y), device=device).reshape(-1, BATCH):
-            optimizer.zero_grad()
-            (last := loss(rows)).backward()
-            optimizer.step()
-        last.item()
-
-    return epoch
+    return partial(TorchTrainer(images, labels, compiled, bfloat16).epoch, np.arange(len(labels)))
 
 
 # Each contender's title, its epoch and its environment.
@@ -146,14 +117,10 @@ def seconds_a_step(name: str, scans: int, shape: tuple[int, ...], epochs: int) -
     return statistics.median(np.diff(clock)) / (scans // BATCH)
 
 
-def start(name: str, flags: list[str], core: int | None = None) -> subprocess.Popen[bytes]:
-    """Starts a contender, on one core if given. It prints its seconds a step."""
+def in_own_process(name: str, flags: list[str]) -> float:
+    """A contender's seconds a step."""
     command = [sys.executable, "-m", "benchmarks.training", *flags, f"--child={name}"]
-    environment = os.environ | CONTENDERS[name][2]
-    if core is not None:
-        command = ["taskset", "-c", str(core), *command]
-        environment["OMP_NUM_THREADS"] = "1"
-    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE)
+    return float(subprocess.check_output(command, env=os.environ | CONTENDERS[name][2]))
 
 
 def main() -> None:
@@ -169,8 +136,7 @@ def main() -> None:
         print(seconds_a_step(flags.child, flags.scans, shape, flags.epochs))
         return
     seconds = {
-        CONTENDERS[name][0]: float(start(name, sys.argv[1:]).communicate()[0])
-        for name in flags.only.split(",")
+        CONTENDERS[name][0]: in_own_process(name, sys.argv[1:]) for name in flags.only.split(",")
     }
     title = f"A step of {BATCH} scans at {flags.shape}, in epochs of {flags.scans:,}"
     print_comparison(title, seconds, next(iter(seconds)))

@@ -25,8 +25,10 @@ _worker: dict[str, Callable[..., Any]] = {}  # Filled in a worker process alone.
 
 
 def cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many cores this process may use, within a container's limit."""
+    import loky
+
+    return loky.cpu_count()
 
 
 def ordered_map(

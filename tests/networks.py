@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 
-def random_weights(network, shape, seed=0):
+def random_weights(network, shape, seed=0, images=1):
     """Weights for a network and an image shape. Unlike Flax's own, no bias is zero."""
     rng = np.random.default_rng(seed)
 
@@ -16,7 +16,7 @@ def random_weights(network, shape, seed=0):
         spread = (2 / np.prod(leaf.shape[:-1])) ** 0.5 if leaf.ndim > 1 else 0.2
         return rng.normal(0, spread, leaf.shape).astype(np.float32)
 
-    image = np.zeros((1, *shape), np.float32)
+    image = np.zeros((images, *shape), np.float32)
     shapes = jax.eval_shape(lambda: network.init(jax.random.key(0), image, False))
     return jax.tree.map_with_path(draw, shapes)
 

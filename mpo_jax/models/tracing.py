@@ -27,6 +27,7 @@ class Trace:
     Attributes:
       operations: Those that depend on the argument, in order. The primitives named in `inline`
         have given way to what they call.
+      fixed: The other operations.
       varying: The values that depend on the argument, as opposed to weights and constants.
       readers: The operations that read each value.
     """
@@ -34,18 +35,19 @@ class Trace:
     def __init__(self, function: Callable[..., Any], example: Any, inline: Sequence[str] = CALLS):
         nested, shapes = jax.make_jaxpr(function, return_shape=True)(example)
         self._tree = jax.tree.structure(shapes)
-        self._flat = jax.make_jaxpr(lambda *x: _evaluate(nested, x, {}, inline)[0])(
-            *jax.tree.leaves(example)
-        )
+        self._flat = jax.make_jaxpr(lambda x: _inlined(nested, jax.tree.leaves(x), inline))(example)
         self.operations: list[Operation] = []
+        self.fixed: list[Operation] = []
         self.varying = set(self._flat.jaxpr.invars)
         self.readers: dict[Var, list[Operation]] = collections.defaultdict(list)
         for operation in self._flat.jaxpr.eqns:
-            if read := self.varying_inputs(operation):
+            if inputs := self.varying_inputs(operation):
                 self.operations.append(operation)
                 self.varying.update(operation.outvars)
-                for value in read:
+                for value in inputs:
                     self.readers[value].append(operation)
+            else:
+                self.fixed.append(operation)
 
     def varying_inputs(self, operation: Operation) -> list[Var]:
         return [x for x in operation.invars if not isinstance(x, Literal) and x in self.varying]
@@ -68,8 +70,19 @@ class Trace:
 
     def run(self, argument: Any, replacements: Replacements) -> tuple[Any, dict[Var, Any]]:
         """The function's result, and every value on the way."""
-        results, values = _evaluate(self._flat, jax.tree.leaves(argument), replacements, ())
-        return jax.tree.unflatten(self._tree, results), values
+        values = self.start(argument)
+        evaluate(self.operations, values, replacements)
+        return self.result(values), values
+
+    def start(self, argument: Any) -> dict[Var, Any]:
+        """The argument, and every value that does not depend on it."""
+        values = given(self._flat, jax.tree.leaves(argument))
+        evaluate(self.fixed, values, {})
+        return values
+
+    def result(self, values: Mapping[Var, Any]) -> Any:
+        """The function's result, once `values` holds it."""
+        return jax.tree.unflatten(self._tree, read(self._flat.jaxpr.outvars, values))
 
 
 def compute(operation: Operation, *inputs: Any) -> Any:
@@ -89,26 +102,45 @@ def is_relu(operation: Operation) -> bool:
     return operation.primitive.name == "max" and scalars == [0]
 
 
+def has(operation: Operation, params: Mapping[str, Any]) -> bool:
+    """Whether these are among its parameters."""
+    return all(operation.params[name] == value for name, value in params.items())
+
+
 def called(operation: Operation) -> Any:
     """The jaxpr inside a call or a loop."""
     return operation.params.get("call_jaxpr") or operation.params["jaxpr"]
 
 
-def _evaluate(
-    jaxpr: Any, arguments: Sequence[Any], replacements: Replacements, inline: Sequence[str]
-) -> tuple[list[Any], dict[Var, Any]]:
-    constants, jaxpr = getattr(jaxpr, "consts", ()), getattr(jaxpr, "jaxpr", jaxpr)
-    values = dict(zip((*jaxpr.constvars, *jaxpr.invars), (*constants, *arguments), strict=True))
-
-    def read(atoms: Sequence[Any]) -> list[Any]:
-        return [x.val if isinstance(x, Literal) else values[x] for x in atoms]
-
-    for operation in jaxpr.eqns:
-        inputs, outputs = read(operation.invars), operation.outvars
+def evaluate(
+    operations: Iterable[Operation],
+    values: dict[Var, Any],
+    replacements: Replacements,
+    inline: Sequence[str] = (),
+) -> None:
+    """Adds these operations' results to `values`, which must hold their inputs."""
+    for operation in operations:
+        inputs, outputs = read(operation.invars, values), operation.outvars
         if operation.primitive.name in inline:
-            results = _evaluate(called(operation), inputs, {}, inline)[0]
+            results = _inlined(called(operation), inputs, inline)
         else:
             own = functools.partial(compute, operation)
             results = jax.tree.leaves(replacements.get(next(iter(outputs), None), own)(*inputs))
         values.update(zip(outputs, results, strict=True))
-    return read(jaxpr.outvars), values
+
+
+def read(atoms: Sequence[Any], values: Mapping[Var, Any]) -> list[Any]:
+    """What these variables and literals stand for."""
+    return [x.val if isinstance(x, Literal) else values[x] for x in atoms]
+
+
+def given(jaxpr: Any, arguments: Sequence[Any]) -> dict[Var, Any]:
+    """The values of a jaxpr's constants and inputs."""
+    constants, jaxpr = getattr(jaxpr, "consts", ()), getattr(jaxpr, "jaxpr", jaxpr)
+    return dict(zip((*jaxpr.constvars, *jaxpr.invars), (*constants, *arguments), strict=True))
+
+
+def _inlined(jaxpr: Any, arguments: Sequence[Any], inline: Sequence[str]) -> list[Any]:
+    values, jaxpr = given(jaxpr, arguments), getattr(jaxpr, "jaxpr", jaxpr)
+    evaluate(jaxpr.eqns, values, {}, inline)
+    return read(jaxpr.outvars, values)

@@ -1,7 +1,9 @@
 """A dataset on the devices, and the batches that compiled code takes from it."""
 
+import contextlib
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +11,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from mpo_jax.models.fast.operations import BATCH_AXIS, on_cpu
+from mpo_jax.parallel import cores
 
 # The most work in one compiled call. On a CPU it is about two seconds, for progress and Ctrl-C.
 _STEPS_A_CALL = 1024
@@ -39,6 +42,9 @@ class Batches(NamedTuple):
 class DataLoader:
     """One copy of a dataset on each device, or, if it is too large, a piece at a time.
 
+    Attributes:
+      pool: On one CPU, the threads that share each batch. Folds side by side share them too.
+
     Args:
       images: (N, rows, columns, channels) float32. A CPU uses an aligned array where it lies.
       labels: (N,) categories from 0.
@@ -59,6 +65,11 @@ class DataLoader:
             memory = self.mesh.local_devices[0].memory_stats() or {}
             stream = images.nbytes > _RESIDENT_SHARE * memory.get("bytes_limit", math.inf)
         self._resident = None if stream else self.replicate(images)
+        self.pool = ThreadPoolExecutor(cores()) if on_cpu() and self.mesh.size == 1 else None
+
+    def sharding(self) -> contextlib.AbstractContextManager:
+        """Within it, compiled code shards each batch over the devices."""
+        return contextlib.nullcontext() if self.pool else jax.set_mesh(self.mesh)
 
     def replicate(self, tree: Any) -> Any:
         """Puts arrays on every device."""

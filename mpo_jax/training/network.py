@@ -12,9 +12,7 @@ import numpy as np
 
 from mpo_jax.errors import InputError
 from mpo_jax.models.classifiers import Variables
-from mpo_jax.models.fast.operations import on_cpu
 from mpo_jax.models.train_settings import TrainSettings
-from mpo_jax.parallel import cores, ordered_map
 from mpo_jax.progress import SILENT, Progress
 from mpo_jax.training import steps
 from mpo_jax.training.loader import DataLoader
@@ -105,17 +103,18 @@ class Trainer:
         self, state: TrainState, indices: np.ndarray, epoch: int, advance: Callable[[int], object]
     ) -> tuple[TrainState, np.ndarray]:
         """One pass over these scans. Returns the new state, with the summed loss and the hits."""
-        recipe, state = Recipe.of(self.network, self.settings), self.loader.replicate(state)
+        recipe, loader = Recipe.of(self.network, self.settings), self.loader
+        state = loader.replicate(state)
         order = np.random.default_rng([self.seed, epoch]).permutation(indices)
         length = math.ceil(len(indices) / self._batch_size)
         step, total = (epoch - 1) * length, float(length * self.settings.max_epochs)
         sums: list[jax.Array] = []
-        with jax.set_mesh(self.loader.mesh):
+        with self.loader.sharding():
             for batches in self.loader.batches(order, self._batch_size):
                 jax.block_until_ready(sums[-1:])  # The next piece is ready while this one runs.
-                state, part = steps.train_batches(
-                    recipe, state, batches, self.seed, self.settings.learning_rate, step, total
-                )
+                course = steps.Course(self.seed, self.settings.learning_rate, step, total)
+                carry = state, loader.replicate(np.zeros(2, np.float32))
+                state, part = steps.train_batches(recipe, carry, batches, course, loader.pool)
                 step += batches.used
                 sums.append(part)
                 advance(int(batches.weights.sum()))
@@ -123,21 +122,12 @@ class Trainer:
 
     def logits(self, variables: Variables, indices: np.ndarray) -> np.ndarray:
         """(len(indices), categories)."""
-        variables, size = self.loader.replicate(variables), self._batch_size
-
-        def compute(share: np.ndarray) -> list[np.ndarray]:
-            with jax.set_mesh(self.loader.mesh):
-                return [
-                    np.asarray(steps.batch_logits(self.network, variables, part))[part.weights > 0]
-                    for part in self.loader.batches(share, size)
-                ]
-
-        if not on_cpu() or self.loader.mesh.size > 1 or len(indices) <= size:
-            return np.concatenate(compute(indices))
-        # A call keeps about one core busy, so each core gets a share of the batches.
-        length = size * math.ceil(len(indices) / size / cores())
-        shares = np.split(indices, range(length, len(indices), length))
-        return np.concatenate([part for parts in ordered_map(compute, shares) for part in parts])
+        variables, parts = self.loader.replicate(variables), []
+        with self.loader.sharding():
+            for batches in self.loader.batches(indices, self._batch_size):
+                logits = steps.batch_logits(self.network, variables, batches, self.loader.pool)
+                parts.append(logits[batches.weights[: batches.used] > 0])
+        return np.concatenate(parts)
 
     @property
     def _batch_size(self) -> int:

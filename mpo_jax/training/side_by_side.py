@@ -24,7 +24,7 @@ def make_loaders(images: np.ndarray, labels: np.ndarray, folds: int) -> list[Dat
     if jax.process_count() > 1 or folds < len(devices):
         return [DataLoader(images, labels)]
     loaders = [DataLoader(images, labels, [device]) for device in devices]
-    # A step keeps about one core busy. On a GPU, a second fold runs while the first one saves.
+    # A second fold runs while the first one saves. On a CPU, more also fill the cores' pauses.
     each = max(cores() // len(devices), 1) if devices[0].platform == "cpu" else 2
     return (loaders * each)[:folds]
 

@@ -2,11 +2,13 @@
 
 import dataclasses
 import functools
+from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import lax
@@ -15,11 +17,11 @@ from jax.sharding import PartitionSpec
 from mpo_jax.geometry.augment import augment, distort
 from mpo_jax.models.classifiers import Variables, init_variables
 from mpo_jax.models.fast.forward import forward
-from mpo_jax.models.fast.operations import BATCH_AXIS
+from mpo_jax.models.fast.operations import BATCH_AXIS, on_cpu
 from mpo_jax.models.train_settings import AUGMENTATIONS, LOSSES, OPTIMIZERS, Function, TrainSettings
 from mpo_jax.training.loader import Batches
+from mpo_jax.training.spread import WIDE, spread
 
-_WIDE = {"xla_cpu_prefer_vector_width": 512}  # Where the CPU has such vectors, they save a tenth.
 _WARM_UP = 0.05  # Of a cosine schedule.
 
 
@@ -28,6 +30,18 @@ class TrainState(NamedTuple):
 
     variables: Variables
     optimizer: optax.OptState
+
+
+Carry = tuple[TrainState, jax.Array]  # With the summed loss and the hits.
+
+
+class Course(NamedTuple):
+    """A training's seed and full learning rate, its next step's number, and how many it has."""
+
+    seed: int
+    learning_rate: float
+    step: int
+    steps: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,12 +116,14 @@ def train_step(
         images = augmentation(jax.random.fold_in(own_key, index), images)
 
     def loss(params: Any) -> tuple[jax.Array, tuple[Any, jax.Array]]:
-        params = jax.tree.map(lambda weight: weight.astype(settings.precision), params)
+        if not on_cpu():  # There, XLA's convolutions gain nothing from bfloat16, and casts cost.
+            params = jax.tree.map(lambda weight: weight.astype(settings.precision), params)
         logits, statistics = forward(
             recipe.network,
             state.variables | {"params": params},
             images.reshape(-1, *images.shape[-3:]),
-            True,
+            train=True,
+            by_image=True,
             rngs={"dropout": dropout_key, "params": noise_key},  # Any other stream takes "params".
             mutable=[name for name in state.variables if name != "params"],
         )
@@ -123,47 +139,65 @@ def train_step(
     return TrainState(state.variables | statistics | {"params": params}, moments), sums
 
 
-@functools.partial(jax.jit, static_argnums=0, donate_argnums=1, compiler_options=_WIDE)
 def train_batches(
-    recipe: Recipe,
-    state: TrainState,
-    batches: Batches,
-    seed: int,
-    learning_rate: float,
-    first_step: int,
-    total_steps: float,
-) -> tuple[TrainState, jax.Array]:
-    """Several steps in one call, which allocates its working memory only once."""
-    key = jax.random.fold_in(jax.random.key(seed), 1)
-
-    def step(i: jax.Array, carry: tuple[TrainState, jax.Array]) -> tuple[TrainState, jax.Array]:
-        batch = (_images(batches, i), batches.labels[i], batches.weights[i])
-        number = first_step + i
-        rate = learning_rate * schedule(recipe.settings.schedule, (number + 0.5) / total_steps)
-        step_key = jax.random.fold_in(key, number)
-        state, sums = train_step(recipe, carry[0], _sharded(batch), rate, step_key)
-        return state, carry[1] + sums
-
-    done = lax.fori_loop(0, batches.used, step, (state, jnp.zeros(2)))
-    return lax.with_sharding_constraint(done, PartitionSpec())
+    recipe: Recipe, carry: Carry, batches: Batches, course: Course, pool: Executor | None
+) -> Carry:
+    """A step for each batch: on a pool's threads, or without one in a single compiled call."""
+    if pool is None:
+        return _train_in_one_call(recipe, carry, batches, course)
+    step = spread(_train_on, pool, recipe, 0, carry, batches, course, donate=1)
+    for i in range(batches.used):
+        carry = step(i, carry, batches, course)
+    return carry
 
 
-@functools.partial(jax.jit, static_argnums=0, compiler_options=_WIDE)
-def batch_logits(network: nn.Module, variables: Variables, batches: Batches) -> jax.Array:
-    """(capacity, batch, categories) logits."""
+def batch_logits(
+    network: nn.Module, variables: Variables, batches: Batches, pool: Executor | None
+) -> np.ndarray:
+    """(batches in use, batch, categories) logits, computed likewise."""
+    if pool is None:
+        return np.asarray(_logits_in_one_call(network, variables, batches))[: batches.used]
+    logits = spread(_logits_of, pool, network, 0, variables, batches)
+    return np.array([logits(i, variables, batches) for i in range(batches.used)])
 
-    @jax.jit  # So that it is traced once.
-    def logits(i: jax.Array) -> jax.Array:
-        images = _sharded(_images(batches, i))
-        return forward(network, variables, images).astype(jnp.float32)
 
+@functools.partial(jax.jit, static_argnums=0)
+def _train_on(recipe: Recipe, i: Any, carry: Carry, batches: Batches, course: Course) -> Carry:
+    batch = (_images(batches, i), batches.labels[i], batches.weights[i])
+    number = course.step + i
+    rate = course.learning_rate * schedule(recipe.settings.schedule, (number + 0.5) / course.steps)
+    key = jax.random.fold_in(jax.random.fold_in(jax.random.key(course.seed), 1), number)
+    state, sums = train_step(recipe, carry[0], _sharded(batch), rate, key)
+    return state, carry[1] + sums
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _logits_of(network: nn.Module, i: Any, variables: Variables, batches: Batches) -> jax.Array:
+    images = _sharded(_images(batches, i))
+    return forward(network, variables, images, by_image=True).astype(jnp.float32)
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnums=1, compiler_options=WIDE)
+def _train_in_one_call(recipe: Recipe, carry: Carry, batches: Batches, course: Course) -> Carry:
+    step = functools.partial(_train_on, recipe, batches=batches, course=course)
+    return lax.with_sharding_constraint(
+        lax.fori_loop(0, batches.used, step, carry), PartitionSpec()
+    )
+
+
+@functools.partial(jax.jit, static_argnums=0, compiler_options=WIDE)
+def _logits_in_one_call(network: nn.Module, variables: Variables, batches: Batches) -> jax.Array:
+    logits = functools.partial(_logits_of, network, variables=variables, batches=batches)
     empty = jnp.zeros((len(batches.indices), *jax.eval_shape(logits, jnp.int32(0)).shape))
     return lax.fori_loop(0, batches.used, lambda i, done: done.at[i].set(logits(i)), empty)
 
 
 def _images(batches: Batches, i: jax.Array) -> jax.Array:
-    return batches.images[batches.indices[i]].astype(jnp.float32)
+    images = batches.images[batches.indices[i]].astype(jnp.float32)
+    return lax.optimization_barrier(images) if on_cpu() else images  # Apart, it is a plain copy.
 
 
 def _sharded(batch: Any) -> Any:
+    if jax.sharding.get_abstract_mesh().size <= 1:
+        return batch
     return lax.with_sharding_constraint(batch, PartitionSpec(BATCH_AXIS))

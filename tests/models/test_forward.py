@@ -1,21 +1,27 @@
 """The fast forms against Flax's own layers."""
 
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax import lax
 
 from mpo_jax.models.cnn import CNN
 from mpo_jax.models.embedding import logits_and_embedding
-from mpo_jax.models.fast import operations
+from mpo_jax.models.fast import operations, winograd
+from mpo_jax.models.fast.by_image import PIECE
 from mpo_jax.models.fast.forward import forward
 from mpo_jax.models.pano import Pano
+from mpo_jax.models.polar import Polar
 from mpo_jax.models.vgg import VGG11
-from tests.networks import USERS_NETWORKS, Residual, random_weights
+from tests.networks import USERS_NETWORKS, AllConvolutions, Residual, random_weights
 
 PANO = Pano(6, tuple(np.linspace(10, -30, 16)), 100.0, width=4)
 TRAINING = {"rngs": {"dropout": jax.random.key(0)}, "mutable": ["batch_stats"]}
+by_image = functools.partial(forward, by_image=True)
 
 
 def images_with_sky(shape):
@@ -24,7 +30,7 @@ def images_with_sky(shape):
     return x
 
 
-def assert_equals_plain_flax(network, shape, train):
+def assert_equals_plain_flax(network, shape, train, fast=forward):
     x = images_with_sky(shape)
     variables = random_weights(network, shape[1:])
 
@@ -34,10 +40,12 @@ def assert_equals_plain_flax(network, shape, train):
             return jnp.sin(3 * logits).sum(), logits
 
         with jax.default_matmul_precision("highest"):
-            return jax.jit(jax.grad(loss, (0, 1), has_aux=True))(variables["params"], x)
+            # Training takes no gradient of the images, which tied pixels would leave open.
+            wanted = 0 if train else (0, 1)
+            return jax.jit(jax.grad(loss, wanted, has_aux=True))(variables["params"], x)
 
-    fast, plain = (jax.tree.leaves(gradients(apply)) for apply in (forward, type(network).apply))
-    for got, wanted in zip(fast, plain, strict=True):
+    ours, plain = (jax.tree.leaves(gradients(apply)) for apply in (fast, type(network).apply))
+    for got, wanted in zip(ours, plain, strict=True):
         scale = np.abs(wanted).max()
         if network == Residual(6):  # A bias before a normalisation has no gradient.
             scale = max(scale, 1)
@@ -54,17 +62,91 @@ def test_logits_and_gradients_equal_the_plain_form(monkeypatch, cpu_forms, shape
 
 @pytest.mark.parametrize(
     ("network", "shape"),
-    [(CNN(6), (3, 16, 24, 1)), (CNN(6), (2, 10, 16, 2)), (Residual(6), (2, 9, 22, 2))],
+    [
+        (CNN(6), (3, 16, 24, 1)),
+        (CNN(6, width=4), (35, 12, 16, 1)),  # The last piece is smaller.
+        (CNN(6), (2, 10, 16, 2)),
+        (Residual(6), (2, 9, 22, 2)),
+        (PANO, (2, 16, 32, 1)),
+        (AllConvolutions(6), (3, 10, 14, 1)),
+    ],
 )
 def test_the_forms_for_training_equal_the_plain_one(network, shape):
-    assert_equals_plain_flax(network, shape, train=True)
+    assert_equals_plain_flax(network, shape, train=True, fast=by_image)
+
+
+def test_winograds_form_gives_a_batch_the_plain_gradients():
+    rng = np.random.default_rng(0)
+    x, kernel = (rng.standard_normal(shape, np.float32) for shape in [(2, 4, 12, 3), (3, 3, 3, 5)])
+
+    def plain(x, kernel):
+        return nn.max_pool(operations.conv(x, kernel), (2, 2), (2, 2))
+
+    def gradients(form):
+        return jax.jit(jax.grad(lambda *both: jnp.sin(form(*both)).sum(), (0, 1)))(x, kernel)
+
+    with jax.default_matmul_precision("highest"):
+        for got, wanted in zip(gradients(winograd.conv_pool), gradients(plain), strict=True):
+            np.testing.assert_allclose(got, wanted, atol=3e-4)
+
+
+BETWEEN_CONVOLUTIONS = {
+    "centred": lambda x: x - x.mean(axis=0),
+    "reversed": lambda x: x[::-1],
+    "rolled": lambda x: jnp.roll(x, 1, axis=0),
+    "running sum": lambda x: x.cumsum(axis=0),
+    "images for rows": lambda x: x.swapaxes(0, 1),
+    "sums for images": lambda x: x + x.sum(axis=0)[..., None],
+    "stacked": lambda x: jnp.stack(list(x)[::-1]),
+    "product": lambda x: jnp.tensordot(x, np.tri(4, dtype="f"), (0, 0)),
+    "pooled": lambda x: lax.reduce_window(x, 0.0, lax.add, (3, 1, 1, 1), (1,) * 4, "SAME"),
+    "shifted": lambda x: lax.pad(x, 0.0, [(1, -1, 0)] + [(0, 0, 0)] * 3),
+    "weighed by image": lambda x: x * np.arange(4.0, dtype="f")[:, None, None, None],
+    "spread": lambda x: x * jnp.broadcast_to(jnp.arange(4.0), x.shape),
+    "chosen": lambda x: jnp.where(x > 0, x, 0.5) + nn.softplus(x[:, ::-1]),
+}
+
+
+@pytest.mark.parametrize("name", BETWEEN_CONVOLUTIONS)
+def test_images_that_a_network_mixes_stay_mixed(name):
+    """Every axis has the length of the batch, so no shape tells them apart."""
+
+    class Mixing(nn.Module):
+        @nn.compact
+        def __call__(self, x, train):
+            return nn.Conv(4, (1, 3))(BETWEEN_CONVOLUTIONS[name](nn.Conv(4, (3, 1))(x)))
+
+    x = np.random.default_rng(0).random((4, 4, 4, 4), np.float32)
+    variables = random_weights(Mixing(), x.shape[1:], images=4)
+    with jax.default_matmul_precision("highest"):
+        both = jax.jit(
+            lambda x: [f(Mixing(), variables, x, True) for f in (by_image, Mixing.apply)]
+        )
+        np.testing.assert_allclose(*both(x), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("network", "shape", "parts"),
+    [
+        (CNN(6), (16, 32, 1), 1),
+        (PANO, (16, 32, 1), 1),
+        (Polar(6, width=2), (64, 128, 3), 1),
+        (VGG11(6, width=1), (16, 32, 1), 8),  # Each batch normalisation ends one.
+    ],
+)
+def test_all_convolutions_run_in_sixteen_pieces(monkeypatch, network, shape, parts):
+    monkeypatch.setattr(operations, "on_cpu", lambda: True)
+    variables, x = random_weights(network, shape), jnp.zeros((64, *shape))
+    steps = jax.make_jaxpr(lambda x: by_image(network, variables, x, True, **TRAINING))(x).eqns
+    assert [step.params.get("name") for step in steps].count(PIECE) == 16 * parts
+    assert "conv_general_dilated" not in {step.primitive.name for step in steps}
 
 
 def test_pano_gives_a_batch_its_plain_logits():
     x = images_with_sky((2, 16, 32, 1))
     variables = random_weights(PANO, x.shape[1:])
     with jax.default_matmul_precision("highest"):
-        fast = jax.jit(lambda x: forward(PANO, variables, x))(x)
+        fast = jax.jit(lambda x: by_image(PANO, variables, x))(x)
         np.testing.assert_allclose(fast, jax.jit(PANO.apply)(variables, x), atol=1e-5)
 
 
@@ -89,7 +171,7 @@ def training_program(network, dtype="float32"):
     params = jax.tree.map(lambda weight: jnp.asarray(weight, dtype), variables["params"])
 
     def loss(params):
-        return forward(network, variables | {"params": params}, x, True, **TRAINING)[0].sum()
+        return by_image(network, variables | {"params": params}, x, True, **TRAINING)[0].sum()
 
     return jax.jit(jax.grad(loss)).lower(params).as_text()
 
@@ -98,7 +180,9 @@ def test_table_i_trains_with_no_plain_convolution_or_pool_left(monkeypatch):
     monkeypatch.setattr(operations, "on_cpu", lambda: True)
     program = training_program(CNN(6))
     assert "stablehlo.while" in program
-    assert "stablehlo.convolution" not in program
+    convolutions = [line for line in program.splitlines() if "stablehlo.convolution" in line]
+    assert len(convolutions) >= 18
+    assert not any("tensor<3x3x" in line for line in convolutions)
     assert "select_and_scatter" not in program
 
 
@@ -107,7 +191,7 @@ def test_convolutions_keep_the_standard_layout_and_their_weights_precision(monke
     monkeypatch.setattr(operations, "on_cpu", lambda: True)
     lines = training_program(network, "bfloat16").splitlines()
     convolutions = [line for line in lines if "stablehlo.convolution" in line]
-    assert len(convolutions) >= 8
+    assert len(convolutions) >= 6
     for line in convolutions:
         assert "[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]" in line
         assert "xf32>" not in line

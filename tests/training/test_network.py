@@ -169,7 +169,9 @@ def test_streamed_data_trains_as_resident_data_does(monkeypatch):
     np.testing.assert_allclose(*ends, atol=1e-6)
 
 
-def test_mixed_precision_keeps_float32_weights_and_learns_alike():
+def test_mixed_precision_keeps_float32_weights_and_learns_alike(monkeypatch):
+    for module in ("loader", "steps"):  # As on an accelerator, since a CPU keeps to float32.
+        monkeypatch.setattr(f"mpo_jax.training.{module}.on_cpu", lambda: False)
     ends = []
     for precision in ("float32", "bfloat16"):
         subject = trainer(precision=precision, max_epochs=10, learning_rate=0.02)

@@ -3,19 +3,21 @@
 All images are (batch, rows, columns, channels).
 """
 
-import functools
-from collections.abc import Callable
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.ad_checkpoint import checkpoint_name
 
-from mpo_jax.models.tracing import CONVOLUTION, Trace
-
 BATCH_AXIS = "batch"
 LAYOUT = lax.ConvDimensionNumbers((0, 3, 1, 2), (3, 2, 0, 1), (0, 3, 1, 2))  # NHWC, HWIO, NHWC.
+PLAIN = {  # The parameters of a convolution with no strides, dilation or groups.
+    "window_strides": (1, 1),
+    "lhs_dilation": (1, 1),
+    "rhs_dilation": (1, 1),
+    "dimension_numbers": LAYOUT,
+    "feature_group_count": 1,
+    "batch_group_count": 1,
+}
 KEPT = "kept"  # Names what a gradient needs that is too costly to compute again.
 
 
@@ -32,36 +34,6 @@ def conv(x: jax.Array, kernel: jax.Array, padding: str = "SAME") -> jax.Array:
 def max_pool(x: jax.Array) -> jax.Array:
     """2 x 2 max pooling. An odd last row or column is dropped."""
     return _pool(x[:, : x.shape[1] // 2 * 2, : x.shape[2] // 2 * 2])
-
-
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def with_fast_gradient(plain: Callable[..., jax.Array], x: jax.Array, kernel: jax.Array) -> Any:
-    """The convolution `plain(x, kernel)`, for a CPU.
-
-    Inside a loop, XLA's own gradients miss the optimized routine and run 60 times slower. As
-    convolutions in the standard layout, they reach it.
-    """
-    return plain(x, kernel)
-
-
-def _conv_backward(plain: Callable[..., jax.Array], saved: tuple, grad: jax.Array) -> tuple:
-    trace = Trace(jax.vjp(plain, *saved)[1], grad)
-    convs = [op for op in trace.operations if op.primitive.name == CONVOLUTION]
-    forms = {op.outvars[0]: functools.partial(_in_standard_layout, **op.params) for op in convs}
-    return trace.run(grad, forms)[0]
-
-
-def _in_standard_layout(x: jax.Array, kernel: jax.Array, **params: Any) -> jax.Array:
-    given, space = params["dimension_numbers"], range(x.ndim - 2)
-    image = (0, x.ndim - 1, *(axis + 1 for axis in space))
-    standard = lax.ConvDimensionNumbers(image, (x.ndim - 1, x.ndim - 2, *space), image)
-    x = jnp.moveaxis(x, given.lhs_spec, standard.lhs_spec)
-    kernel = jnp.moveaxis(kernel, given.rhs_spec, standard.rhs_spec)
-    result = lax.conv_general_dilated_p.bind(x, kernel, **params | {"dimension_numbers": standard})
-    return jnp.moveaxis(result, standard.out_spec, given.out_spec)
-
-
-with_fast_gradient.defvjp(lambda plain, *inputs: (plain(*inputs), inputs), _conv_backward)
 
 
 def _corners(x: jax.Array) -> list[jax.Array]:
@@ -105,8 +77,21 @@ def windows(x: jax.Array) -> list[list[jax.Array]]:
 def largest(a: jax.Array, b: jax.Array, c: jax.Array, d: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The maximum of a pool's four corners, and the number of the first that has it."""
     upper, lower = jnp.maximum(a, b), jnp.maximum(c, d)
-    winner = jnp.where(lower > upper, jnp.where(d > c, 3, 2), jnp.where(b > a, 1, 0))
+    winner = jnp.where(lower > upper, 2 + jnp.int32(d > c), jnp.int32(b > a))
     return jnp.maximum(upper, lower), winner
+
+
+def packed(top: jax.Array, winner: jax.Array) -> jax.Array:
+    """What `largest` gives as one integer, with the winner in the float32 maximum's last two bits.
+
+    A CPU's loop has one result, so for two it would compute the corners twice.
+    """
+    return lax.optimization_barrier(lax.bitcast_convert_type(top, jnp.int32) & ~3 | winner)
+
+
+def unpacked(both: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The inverse of `packed`."""
+    return lax.bitcast_convert_type(both & ~3, jnp.float32), both & 3
 
 
 def where_won(winner: jax.Array, corner: jax.Array | int, grad: jax.Array) -> jax.Array:

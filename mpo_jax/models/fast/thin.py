@@ -12,7 +12,15 @@ import numpy as np
 from jax import lax
 
 from mpo_jax.models.fast import operations
-from mpo_jax.models.fast.operations import conv, largest, unpool, where_won, windows
+from mpo_jax.models.fast.operations import (
+    conv,
+    largest,
+    packed,
+    unpacked,
+    unpool,
+    where_won,
+    windows,
+)
 
 
 @jax.custom_vjp
@@ -33,9 +41,11 @@ def _pooled(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 def _forward(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[jax.Array, ...]]:
     top, winner = _pooled(x, kernel)
-    winner = winner.astype(jnp.float32 if operations.on_cpu() else jnp.uint8)
-    top, winner = lax.optimization_barrier((top.astype(kernel.dtype), winner))
-    return top, (x, kernel, winner)
+    if operations.on_cpu():
+        top, winner = unpacked(packed(top, winner))
+    else:
+        top, winner = lax.optimization_barrier((top.astype(kernel.dtype), winner.astype(jnp.uint8)))
+    return top.astype(kernel.dtype), (x, kernel, winner)
 
 
 def _backward(saved: tuple[jax.Array, ...], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -44,13 +54,15 @@ def _backward(saved: tuple[jax.Array, ...], grad: jax.Array) -> tuple[jax.Array,
     pixels = jnp.stack([p[..., k] for row in windows(x) for p in row for k in range(channels)])
     pixels = pixels.reshape(len(pixels), -1).astype(grad.dtype)
 
-    def weighted(corners: jax.Array) -> jax.Array:
+    def weighted(corners: Any) -> jax.Array:
         won = where_won(winner[..., None, :], corners[..., None], grad[..., None, :])
         return jnp.dot(pixels, won.reshape(pixels.shape[1], -1), preferred_element_type=jnp.float32)
 
-    # For all corners at once, a CPU would work out the winner and the gradient anew for each.
-    corners = jnp.arange(4, dtype=jnp.uint8)
-    sums = lax.map(weighted, corners).swapaxes(0, 1) if operations.on_cpu() else weighted(corners)
+    corners = np.arange(4, dtype=np.uint8)
+    if operations.on_cpu():  # Its loops vectorise over a corner's pixels, but not over corners.
+        sums = jnp.concatenate([weighted(corner) for corner in corners[:, None]], axis=1)
+    else:
+        sums = weighted(corners)
     sums = sums.reshape(4, 4, channels, 2, 2, features)
     to_kernel = jnp.stack([sums[i : i + 3, j : j + 3, :, i, j] for i, j in np.ndindex(2, 2)]).sum(0)
     to_input = conv(unpool(winner, grad), kernel[::-1, ::-1].swapaxes(2, 3))

@@ -1,0 +1,113 @@
+"""Runs the convolutional parts of any network an image at a time, for a CPU.
+
+One image's activations stay in the cache, and the images can go to different cores. A part ends
+at any operation that mixes images, as batch normalisation does, so the result is the plain one.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.extend.core import Literal, Var
+from jax.sharding import PartitionSpec
+
+from mpo_jax.models.fast.operations import BATCH_AXIS, KEPT
+from mpo_jax.models.fast.separable import inputs_by_image, params_for_one_image
+from mpo_jax.models.tracing import CONVOLUTION, Operation, Replacements, Trace, evaluate, is_relu
+
+PIECES = 16  # Of a batch, whatever the number of cores, so that sums keep their order.
+PIECE = "piece_of_batch"  # The name of each one's call in a traced program.
+
+Values = dict[Var, Any]
+
+
+def run_by_image(trace: Trace, images: jax.Array, forms: Replacements) -> Any:
+    """The result of `trace.run(images, forms)`, for forms that take any number of images."""
+    values, count = trace.start(images), len(images)
+    parts = itertools.groupby(trace.operations, lambda op: bool(inputs_by_image(trace, op, count)))
+    for is_separable, group in parts:
+        operations = list(group)
+        if is_separable and any(op.primitive.name == CONVOLUTION for op in operations):
+            values |= _Part(trace, operations, forms, count).run(values)
+        else:
+            evaluate(operations, values, forms)
+    return trace.result(values)
+
+
+class _Part:
+    """Consecutive operations that treat each of `count` images alone."""
+
+    def __init__(self, trace: Trace, operations: list[Operation], forms: Replacements, count: int):
+        self._forms = forms
+        self._steps: list[tuple[Operation, list[bool]]] = []
+        self._shared: dict[Var, None] = {}
+        self._each: dict[Var, None] = {}
+        made: set[Var] = set()
+        fills = {op.outvars[0]: op for op in trace.fixed if op.primitive.name == "broadcast_in_dim"}
+
+        def add(op: Operation) -> None:
+            flags = inputs_by_image(trace, op, count)
+            for x, by_image in zip(op.invars, flags, strict=True):
+                if isinstance(x, Literal) or x in made:
+                    continue
+                # A constant that is only spread over the batch need never be made in full.
+                if by_image and x in fills and inputs_by_image(trace, fills[x], count):
+                    add(fills[x])
+                else:
+                    (self._each if by_image else self._shared)[x] = None
+            self._steps.append((op, flags))
+            made.update(op.outvars)
+
+        for op in operations:
+            add(op)
+        inside = {id(op) for op in operations}
+        self._results = [
+            value
+            for op in operations
+            for value in op.outvars
+            if trace.is_result(value) or any(id(r) not in inside for r in trace.readers[value])
+        ]
+
+    def run(self, values: Values) -> Values:
+        """The values that later operations read."""
+        # For the gradient, the rest is computed again faster than it is stored.
+        policy = jax.checkpoint_policies.save_only_these_names(KEPT)
+        one = jax.checkpoint(self._one_image, prevent_cse=False, policy=policy)
+        shared, each = ([values[x] for x in inputs] for inputs in (self._shared, self._each))
+        return dict(zip(self._results, _map_images(one, shared, each), strict=True))
+
+    def _one_image(self, shared: list[jax.Array], image: list[jax.Array]) -> list[jax.Array]:
+        whole = dict(zip(self._shared, shared, strict=True))
+        own = {x: value[None] for x, value in zip(self._each, image, strict=True)}
+        for op, flags in self._steps:
+            inputs = [
+                x.val if isinstance(x, Literal) else (own if by_image else whole)[x]
+                for x, by_image in zip(op.invars, flags, strict=True)
+            ]
+            plain: Any = functools.partial(op.primitive.bind, **params_for_one_image(op))
+            if op.primitive.name == "custom_jvp_call" and is_relu(op):
+                plain = nn.relu
+            results = self._forms.get(op.outvars[0], plain)(*inputs)
+            own.update(zip(op.outvars, jax.tree.leaves(results), strict=True))
+        return [own[value][0] for value in self._results]
+
+
+def _map_images(one: Callable[..., Any], shared: Any, each: list[jax.Array]) -> Any:
+    def piece(shared: Any, each: Any) -> Any:
+        return lax.map(functools.partial(one, shared), each)
+
+    if jax.sharding.get_abstract_mesh().size > 1:  # Each device loops over its own images.
+        shards = PartitionSpec(BATCH_AXIS)
+        specs = (PartitionSpec(), shards)
+        return jax.shard_map(piece, in_specs=specs, out_specs=shards, check_vma=False)(shared, each)
+    piece.__name__ = PIECE
+    call, count = jax.jit(piece), len(each[0])
+    size = -(-count // PIECES)
+    cuts = list(range(size, count, size))
+    done = [call(shared, part) for part in zip(*(jnp.split(x, cuts) for x in each), strict=True)]
+    return jax.tree.map(lambda *parts: jnp.concatenate(parts), *done)

@@ -1,0 +1,128 @@
+"""Plain layers, with their gradients in the forms that suit a CPU.
+
+Each sum over pixels or scans goes to the one routine of XLA's that is both fast and the same on
+any number of cores: a product or convolution in the standard layout.
+"""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.ad_checkpoint import checkpoint_name
+
+from mpo_jax.models.fast.operations import KEPT, LAYOUT, PLAIN, conv
+from mpo_jax.models.tracing import CONVOLUTION, Operation, Trace, has
+
+
+def kernel_gradient(x: jax.Array, grad: jax.Array) -> jax.Array:
+    """The gradient of the kernel of `conv(x, kernel, "VALID")`, given that of its result."""
+    _, rows, columns, features = grad.shape
+    # With the channels as columns, the convolution's products are large enough to be fast.
+    turned = lax.optimization_barrier(x.transpose(1, 3, 0, 2))
+    shifts = [turned[..., j : j + columns] for j in range(x.shape[2] - columns + 1)]
+    turned = jnp.concatenate(shifts, axis=1).reshape(1, len(turned), -1, len(x) * columns)
+    result = conv(turned, grad.swapaxes(0, 1).reshape(rows, 1, -1, features), "VALID")
+    return result.reshape(-1, len(shifts), x.shape[3], features)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def convolution(op: Operation, x: jax.Array, kernel: jax.Array) -> Any:
+    """What the traced convolution `op` gives for any number of images.
+
+    Inside a loop, XLA's own gradients of it run 60 times slower.
+    """
+    return op.primitive.bind(x, kernel, **op.params)
+
+
+def _convolution_backward(op: Operation, saved: tuple, grad: jax.Array) -> tuple:
+    trace = Trace(jax.vjp(functools.partial(op.primitive.bind, **op.params), *saved)[1], grad)
+    convs = [step for step in trace.operations if step.primitive.name == CONVOLUTION]
+    forms = {c.outvars[0]: functools.partial(_in_standard_layout, **c.params) for c in convs}
+    to_input, to_kernel = trace.run(grad, forms)[0]
+    x, kernel = saved
+    if has(op, PLAIN):
+        to_kernel = kernel_gradient(_padded(x, op.params), grad)
+    elif has(op, {"dimension_numbers": LAYOUT, "batch_group_count": 1}):
+        to_kernel = _any_kernel_gradient(_padded(x, op.params), grad, kernel.shape, op.params)
+    return to_input, to_kernel
+
+
+def _padded(x: jax.Array, params: dict[str, Any]) -> jax.Array:
+    """With the convolution's zeros round the pixels and between them."""
+    sides = zip(params["padding"], params["lhs_dilation"], strict=True)
+    zeros = [(0, 0, 0), *((*ends, step - 1) for ends, step in sides), (0, 0, 0)]
+    return lax.pad(x, x.dtype.type(0), zeros)
+
+
+def _any_kernel_gradient(
+    x: jax.Array, grad: jax.Array, shape: tuple[int, ...], params: dict[str, Any]
+) -> jax.Array:
+    """`kernel_gradient` for a kernel of this shape with strides, dilation or groups."""
+    (down, across), groups = params["window_strides"], params["feature_group_count"]
+    by_channel, (_, rows, columns, _) = jnp.moveaxis(x, 3, 0), grad.shape
+    corners = np.array(list(np.ndindex(shape[:2]))) * params["rhs_dilation"]
+    taps = [by_channel[:, :, i::down, j::across][:, :, :rows, :columns] for i, j in corners]
+    taps = lax.optimization_barrier(jnp.concatenate(taps).reshape(-1, len(x) * rows * columns))
+    blocks = (taps @ grad.reshape(-1, shape[3])).reshape(*shape[:2], groups, shape[2], groups, -1)
+    return jnp.einsum("ijgcgf->ijcgf", blocks).reshape(shape)
+
+
+def _in_standard_layout(x: jax.Array, kernel: jax.Array, **params: Any) -> jax.Array:
+    given, space = params["dimension_numbers"], range(x.ndim - 2)
+    image = (0, x.ndim - 1, *(axis + 1 for axis in space))
+    standard = lax.ConvDimensionNumbers(image, (x.ndim - 1, x.ndim - 2, *space), image)
+    x = jnp.moveaxis(x, given.lhs_spec, standard.lhs_spec)
+    kernel = jnp.moveaxis(kernel, given.rhs_spec, standard.rhs_spec)
+    x = lax.optimization_barrier(_padded(x, params))  # The routine takes only some padding itself.
+    params |= {"padding": ((0, 0),) * len(space), "lhs_dilation": (1,) * len(space)}
+    result = lax.conv_general_dilated_p.bind(x, kernel, **params | {"dimension_numbers": standard})
+    return jnp.moveaxis(result, standard.out_spec, given.out_spec)
+
+
+def _convolution_forward(op: Operation, *inputs: jax.Array) -> tuple[jax.Array, tuple]:
+    return checkpoint_name(convolution(op, *inputs), KEPT), inputs
+
+
+convolution.defvjp(_convolution_forward, _convolution_backward)
+
+
+@jax.custom_vjp
+def dense(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """`x @ kernel`, for a matrix `kernel`."""
+    return x @ kernel
+
+
+def _dense_backward(saved: tuple[jax.Array, ...], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
+    x, kernel = saved
+    by_input = lax.optimization_barrier(x.reshape(-1, len(kernel)).T)
+    return grad @ kernel.T, by_input @ grad.reshape(-1, kernel.shape[1])
+
+
+dense.defvjp(lambda x, kernel: (x @ kernel, (x, kernel)), _dense_backward)
+
+
+@jax.custom_vjp
+def add_bias(x: jax.Array, bias: jax.Array) -> jax.Array:
+    """`x + bias`, for images and a (1, 1, 1, channels) bias."""
+    return x + bias
+
+
+def _bias_backward(_: None, grad: jax.Array) -> tuple[jax.Array, jax.Array]:
+    pixels = grad.reshape(-1, grad.shape[3])
+    ones = jnp.ones((2, len(pixels)), grad.dtype)  # One row would go to another routine.
+    return grad, (lax.optimization_barrier(ones) @ pixels)[None, None, :1]
+
+
+add_bias.defvjp(lambda x, bias: (x + bias, None), _bias_backward)
+
+
+@jax.custom_jvp
+def relu(x: jax.Array) -> jax.Array:
+    """`nn.relu`, whose own gradient reads a whole array of zeros inside a loop."""
+    return jnp.maximum(x, 0)
+
+
+relu.defjvps(lambda change, result, x: change * (result > 0))

@@ -1,0 +1,94 @@
+"""One fold on several cores."""
+
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from mpo_jax.models.cnn import CNN
+from mpo_jax.models.train_settings import TrainSettings
+from mpo_jax.parallel import cores
+from mpo_jax.training.loader import DataLoader
+from mpo_jax.training.network import Trainer
+from tests.networks import Residual
+
+pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="the forms for a CPU")
+
+IMAGES = np.random.default_rng(0).random((40, 8, 16, 1), np.float32)
+ROWS = np.arange(40)
+SETTINGS = TrainSettings(optimizer="sgd", learning_rate=0.05, batch_size=32)
+
+
+def trained(network, pool):
+    loader = DataLoader(IMAGES, ROWS % 3)
+    loader.pool = pool
+    trainer = Trainer(network, SETTINGS, loader)
+    state, sums = trainer.run_epoch(trainer.start().state, ROWS, 1, lambda scans: None)
+    return jax.tree.leaves((state, sums, trainer.logits(state.variables, ROWS)))
+
+
+@pytest.mark.parametrize(
+    "network", [CNN(3, width=4), pytest.param(Residual(3), marks=pytest.mark.slow)]
+)
+def test_the_stages_train_as_one_compiled_call_does(network):
+    staged, whole = trained(network, ThreadPoolExecutor(3)), trained(network, None)
+    for got, wanted in zip(staged, whole, strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5)
+
+
+def test_the_pieces_of_a_batch_run_at_the_same_time():
+    both, met = threading.Barrier(2), []
+
+    class Meeting(ThreadPoolExecutor):
+        def submit(self, work, *arguments):
+            def meet():
+                met.append(both.wait(20))
+                return work(*arguments)
+
+            return super().submit(meet)
+
+    trained(CNN(3, width=4), Meeting(2))
+    assert len(met) == 2 * 3 * 16  # Two batches: forward, backward and scored.
+
+
+DIGESTS = """
+import hashlib, jax, numpy as np
+from mpo_jax.models.cnn import CNN
+from mpo_jax.models.polar import Polar
+from mpo_jax.models.train_settings import TrainSettings
+from mpo_jax.training.loader import DataLoader
+from mpo_jax.training.network import Trainer
+from tests.networks import Residual
+
+rows = np.arange(64)
+for network, shape in (CNN(3), (32, 384, 1)), (Polar(3), (64, 128, 3)), (Residual(3), (32, 384, 1)):
+    images = np.random.default_rng(0).random((64, *shape), np.float32)
+    trainer = Trainer(network, TrainSettings(max_epochs=2), DataLoader(images, rows % 3))
+    *_, last = trainer.epochs(trainer.start(), rows, rows)
+    arrays = jax.tree.leaves(last.state)
+    print(hashlib.sha256(b"".join(np.asarray(array).tobytes() for array in arrays)).hexdigest())
+"""
+
+
+@pytest.mark.slow
+def test_the_weights_have_the_same_bits_on_one_core_and_on_many():
+    """At full size, since XLA's routines split only large sums by the number of threads."""
+
+    def digests(**settings):
+        command, root = [sys.executable, "-c", DIGESTS], Path(__file__).parents[2]
+        return subprocess.check_output(command, env=os.environ | settings, cwd=root).split()
+
+    one = digests(PJRT_NPROC="1", LOKY_MAX_CPU_COUNT="1")
+    assert len(set(one)) == 3
+    assert digests(PJRT_NPROC="16") == one
+
+
+def test_a_limit_on_the_cores_is_kept(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    assert cores() == 1
