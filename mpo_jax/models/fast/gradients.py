@@ -16,6 +16,8 @@ from jax.ad_checkpoint import checkpoint_name
 from mpo_jax.models.fast.operations import KEPT, LAYOUT, PLAIN, conv
 from mpo_jax.models.tracing import CONVOLUTION, Operation, Trace, has
 
+_FEW_FEATURES = 16  # XLA gives a convolution with no more than these to another routine.
+
 
 def kernel_gradient(x: jax.Array, grad: jax.Array) -> jax.Array:
     """The gradient of the kernel of `conv(x, kernel, "VALID")`, given that of its result."""
@@ -97,6 +99,8 @@ def dense(x: jax.Array, kernel: jax.Array) -> jax.Array:
 
 def _dense_backward(saved: tuple[jax.Array, ...], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
     x, kernel = saved
+    if x.ndim == 2 and kernel.shape[1] > _FEW_FEATURES:  # A convolution needs no transposed copy.
+        return grad @ kernel.T, conv(x[None, :, :, None], grad[:, None, None], "VALID")[0, 0]
     by_input = lax.optimization_barrier(x.reshape(-1, len(kernel)).T)
     return grad @ kernel.T, by_input @ grad.reshape(-1, kernel.shape[1])
 
