@@ -1,4 +1,8 @@
-"""Prediction beside NumPy and PyTorch, on simulated scans: python -m benchmarks.prediction"""
+"""Prediction beside NumPy and PyTorch, on simulated scans.
+
+python -m benchmarks.prediction          everything
+python -m benchmarks.prediction start    only whole processes on one file
+"""
 
 import functools
 import os
@@ -101,23 +105,34 @@ def start_up(folder: Path) -> None:
     usual = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
     usual |= {"PYTHONPYCACHEPREFIX": str(folder / "bytecode"), "XDG_CACHE_HOME": str(folder)}
 
-    def process(*words: object, **variables: str) -> Callable[[], object]:
-        command = [sys.executable, *map(str, words)]
-        return lambda: subprocess.run(
-            command, env=usual | variables, check=True, capture_output=True
-        )
+    def process(*words: object, cold: bool = False) -> Callable[[], object]:
+        def run() -> None:
+            empty = {"XDG_CACHE_HOME": tempfile.mkdtemp(dir=folder)} if cold else {}
+            command = [sys.executable, *map(str, words)]
+            subprocess.run(command, env=usual | empty, check=True, capture_output=True)
 
-    ours = ("main.py", "predict", f"--model={folder}", scan)
+        return run
+
+    models = {"the paper's CNN": [f"--model={folder}"], "the built-in model": []}
     work = {
-        "mpo-jax": process(*ours),
-        "mpo-jax, with nothing in JAX's cache": process(*ours, JAX_ENABLE_COMPILATION_CACHE="0"),
-        "a PyTorch script": process("-m", "benchmarks.torch_predict", weights, scan),
+        f"{name}, {cache} compilation cache": process(
+            "main.py", "predict", *flags, scan, cold=cache == "empty"
+        )
+        for name, flags in models.items()
+        for cache in ("empty", "warm")
     }
-    print_comparison("predict on one file, start-up included", median_seconds(work, 5))
+    peer = "a PyTorch script with the paper's CNN"
+    seconds = median_seconds(
+        work | {peer: process("-m", "benchmarks.torch_predict", weights, scan)}
+    )
+    for name in work:
+        pair = {"mpo-jax": seconds[name], peer: seconds[peer]}
+        print_comparison(f"predict on one file with {name}", pair)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        points_to_category("hdl32e", Path(scratch))
-        points_to_category("hdl64e", Path(scratch))
+        if sys.argv[1:] != ["start"]:
+            points_to_category("hdl32e", Path(scratch))
+            points_to_category("hdl64e", Path(scratch))
         start_up(Path(scratch))

@@ -16,12 +16,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mpo_jax.cli import few_scans
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import Console
 from mpo_jax.cli.reading import read_options
 from mpo_jax.errors import InputError, check_at_least
 from mpo_jax.progress import counted
 from mpo_jax.scans.files import companions, is_recording
+from mpo_jax.scans.options import ReadOptions
 from mpo_jax.storage import replacing_together
 
 if TYPE_CHECKING:
@@ -75,8 +77,22 @@ def run(flags: argparse.Namespace) -> int:
     recordings = set(filter(is_recording, paths))
     _check_selection(flags, bool(recordings))
     picture = _check_outputs(flags, paths, bool(recordings))
-    options, model = read_options(flags), shared.model(flags)
+    options = read_options(flags)
+    if not few_scans.are_few(paths):
+        return _predict(flags, paths, recordings, picture, options, shared.model(flags))
+    few_scans.set_up_process()
+    with few_scans.quickly_compiled(shared.model(flags)) as model:
+        return _predict(flags, paths, recordings, picture, options, model)
 
+
+def _predict(
+    flags: argparse.Namespace,
+    paths: list[Path],
+    recordings: set[Path],
+    picture: Path | None,
+    options: ReadOptions,
+    model: "Model",
+) -> int:
     from mpo_jax.cli.answers import print_scans, print_stretches
     from mpo_jax.inference.batch import Input, classify, smooth
     from mpo_jax.report.drive_log import DriveLog

@@ -60,6 +60,8 @@ class NetworkClassifier(Classifier):
       channels: The images that it reads.
       temperature: Calibrates its softmax, as fitted on the validation scans.
       mean: (channels,) what occlusion fills with: the mean training pixel, or 0 from bare points.
+      optimised: Whether XLA optimises its code. If not, it compiles in a fifth of the time, and
+        takes half as long again for each scan.
     """
 
     has_maps = True
@@ -69,6 +71,7 @@ class NetworkClassifier(Classifier):
     channels: tuple[str, ...]
     temperature: float
     mean: np.ndarray
+    optimised: bool = True
 
     def image(self, pano: Panorama, source: str = "") -> np.ndarray:
         """The network's (rows, columns, channels) input."""
@@ -82,7 +85,8 @@ class NetworkClassifier(Classifier):
 
     def answer(self, image: np.ndarray) -> Answer:
         """`predict` for the network's own input."""
-        logits, features = _forward(self.network, self._on_device, np.float32(image[None]))
+        forward = _optimised_forward if self.optimised else _unoptimised_forward
+        logits, features = forward(self.network, self._on_device, np.float32(image[None]))
         return calibrate(np.asarray(logits)[0], self.temperature), np.array(features)[0]
 
     def as_network(self, purpose: str) -> Self:
@@ -127,12 +131,17 @@ def variable_shapes(network: "nn.Module", shape: tuple[int, ...]) -> Variables:
     return jax.tree.map(np.shape, jax.eval_shape(lambda: init_variables(network, shape)))
 
 
-@functools.partial(jax.jit, static_argnums=0, compiler_options=SMALL_LOOPS)
 @jax.default_matmul_precision("highest")  # So that a GPU answers as a CPU does.
 def _forward(network: "nn.Module", variables: Variables, images: jax.Array) -> Any:
     from mpo_jax.models.embedding import logits_and_embedding
 
     return logits_and_embedding(network, variables, images)
+
+
+_optimised_forward = jax.jit(_forward, static_argnums=0, compiler_options=SMALL_LOOPS)
+_unoptimised_forward = jax.jit(
+    _forward, static_argnums=0, compiler_options=SMALL_LOOPS | {"xla_backend_optimization_level": 0}
+)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
