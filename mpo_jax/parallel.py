@@ -3,10 +3,12 @@
 import collections
 import contextlib
 import functools
+import gc
 import itertools
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -95,8 +97,6 @@ def _processes(workers: int, function: Callable[..., Any]) -> Iterator[Executor]
     share = str(max(1, cores() // workers))
     environment = {
         "JAX_PLATFORMS": "cpu",  # Each would otherwise reserve most of a GPU.
-        # Handing a small computation to another thread takes longer than making it.
-        "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0",
         **dict.fromkeys(("PJRT_NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), share),
         # glibc would return each scan's arrays to the system, and fault in the next one's.
         "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
@@ -122,7 +122,15 @@ def _start(parent: int, function: bytes) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+    # Searching JAX's modules for garbage, again and again, would be a fifth of a worker's start.
+    gc.disable()
     _worker["function"] = pickle.loads(function)
+    gc.freeze()
+    gc.enable()
+    if jax := sys.modules.get("jax"):
+        # Handing a small computation to another thread takes longer than making it. JAX reads
+        # this setting from no variable.
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 
 def _call_in_worker(item: Any) -> Any:

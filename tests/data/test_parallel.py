@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import signal
@@ -48,3 +49,13 @@ def test_busy_workers_end_soon_after_their_parent_is_killed():
     while any(map(is_running, workers)) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not any(map(is_running, workers))
+
+
+def test_a_worker_computes_on_its_own_thread_and_the_parent_is_left_alone():
+    import jax
+
+    def settings(_):
+        return jax.config.values["jax_cpu_enable_async_dispatch"], gc.isenabled()
+
+    assert list(ordered_map(settings, [0], processes=True, most=1)) == [(False, True)]
+    assert settings(0) == (True, True)
