@@ -1,5 +1,7 @@
 """NumPy's `.npy` and `.npz`, and MPO's converted depth images."""
 
+import functools
+import io
 import math
 import threading
 import zipfile
@@ -41,11 +43,17 @@ def read(path: Path, options: ReadOptions) -> Iterator[Scan]:
 
 
 def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    parse = (
-        npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    )
+    is_first_version = npy.read_magic(file) == (1, 0)
+    length = file.read(2 if is_first_version else 4)
+    text = file.read(min(int.from_bytes(length, "little"), limits.MAX_LINE))
+    return _parse_header(length + text, is_first_version)
+
+
+@functools.lru_cache(16)  # The scans of one sensor share a header.
+def _parse_header(header: bytes, is_first_version: bool) -> tuple[tuple[int, ...], bool, np.dtype]:
+    parse = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     with _PARSING:
-        return parse(file)
+        return parse(io.BytesIO(header))
 
 
 def _read_array(file: IO[bytes], size: int) -> np.ndarray:

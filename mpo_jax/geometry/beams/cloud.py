@@ -17,19 +17,25 @@ LOWER_SLOPE = -0.151  # The lower block starts at -8.6 degrees.
 
 
 class Cloud:
-    """Points as (N,) float32 arrays `x`, `y`, `z` and `flat`, their horizontal distance."""
+    """Points as (N,) float32 arrays `x`, `y` and `z`."""
 
     def __init__(
         self, x: np.ndarray, y: np.ndarray, z: np.ndarray, flat: np.ndarray | None = None
     ) -> None:
-        self.x, self.y, self.z = x, y, z
-        self.flat = np.sqrt(x * x + y * y) if flat is None else flat
+        self.x, self.y, self.z, self._flat = x, y, z, flat
+
+    @property
+    def flat(self) -> np.ndarray:
+        """Horizontal distances. An organized scan needs only those of a sample."""
+        if self._flat is None:
+            self._flat = np.sqrt(self.x * self.x + self.y * self.y)
+        return self._flat
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, picks: np.ndarray) -> "Cloud":
-        return Cloud(self.x[picks], self.y[picks], self.z[picks], self.flat[picks])
+        return Cloud(self.x[picks], self.y[picks], self.z[picks])
 
     def xyz(self) -> np.ndarray:
         """(N, 3)."""

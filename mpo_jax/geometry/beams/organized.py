@@ -35,9 +35,11 @@ def arrange(
         order = np.argsort(-beams, kind="stable")[: np.count_nonzero(np.isfinite(beams))]
         starts = np.zeros(height, np.int32)
         starts[order] = np.arange(len(order)) * width
-        cells = shifts.take(rows) + direction * columns
+        cells = shifts.take(rows, mode="clip")  # Clipping is quicker than checking.
+        cells += direction * columns
         cells -= cells // width * width
-        return cells + starts.take(rows), beams[order], width
+        cells += starts.take(rows, mode="clip")
+        return cells, beams[order], width
     return None
 
 
