@@ -46,11 +46,13 @@ def write_dataset(
     for name, indices in splits.items():
         for shard, file in enumerate(template.replace(split=name).sharded_filepaths(len(indices))):
             paths[indices[shard]] = Path(file)
+    on_beam = config.beam_runner or config.beam_options
+    source = source if on_beam else encoding.holding_first(source)
     encoder = Encoder(settings, encoding.settle_view(source, settings), histogram)
     writer = ShardWriter(source, encoder, info.features, info.file_format, paths)
     if limit is not None:
         tallies = writer.write_first(limit)
-    elif config.beam_runner or config.beam_options:
+    elif on_beam:
         tallies = write_with_beam(writer.write_one, paths, config)
     else:
         with progress.task("preparing", source.size, "scan") as advance:

@@ -2,6 +2,9 @@
 
 import collections
 import dataclasses
+import functools
+import itertools
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +20,7 @@ from mpo_jax.geometry.beams.checks import check_units_and_turn
 from mpo_jax.geometry.errors import UnfitScan
 from mpo_jax.geometry.projection import common_view, to_panorama
 from mpo_jax.geometry.view import View
+from mpo_jax.parallel import ordered_map
 from mpo_jax.scans.intensity import scan_scale, settle_scale
 from mpo_jax.scans.scan import Scan
 from mpo_jax.storage import fingerprint
@@ -25,6 +29,7 @@ Example = dict[str, Any]
 
 _SETS_SURVEYED = 64
 _SURVEY_BYTES = 30 << 20
+_FEW = range(1, 50)  # Among more files, one that is parsed twice makes no difference.
 
 
 def settle_view(source: Source, settings: DataSettings) -> View:
@@ -36,13 +41,15 @@ def settle_view(source: Source, settings: DataSettings) -> View:
     if not (needs_grid or source.outline):  # The simulator's intensities are on a known scale.
         return view
     # Parsing a survey scan takes a second, and one has intensities enough.
-    most = 1 if source.largest > _SURVEY_BYTES and not needs_grid else _SETS_SURVEYED
-    step = -(-len(source.sets) // most)
+    has_surveys = source.largest > _SURVEY_BYTES
+    most = 1 if has_surveys and not needs_grid else _SETS_SURVEYED
+    sampled = range(0, len(source.sets), -(-len(source.sets) // most))
+    first_fit = functools.partial(_first_fit, source, view=view, check=settings.check)
+    are_small_files = source.size and not has_surveys
     kept = []
 
     def sample() -> Iterator[Scan]:
-        for index in range(0, len(source.sets), step):
-            scan = _first_fit(source, index, view, settings.check)
+        for scan in ordered_map(first_fit, sampled) if are_small_files else map(first_fit, sampled):
             # Only its scale is kept: 64 survey scans would fill the memory.
             if not scan.intensity_limits:
                 kept.append(Scan(scan.xyz[:0].copy(), recording_scale=scan_scale(scan)))
@@ -52,6 +59,23 @@ def settle_view(source: Source, settings: DataSettings) -> View:
     settled = common_view(view, scans) if needs_grid else view
     collections.deque(scans, maxlen=0)  # Reads those that the grid did not need.
     return dataclasses.replace(settled, intensity_scale=settle_scale(kept))
+
+
+def holding_first(source: Source) -> Source:
+    """Among a few survey scans, the one that `settle_view` reads is held for its own job."""
+    if not (source.outline and source.largest > _SURVEY_BYTES and (source.size or 0) in _FEW):
+        return source
+    first, *others = source.jobs(0)
+    held = functools.cache(lambda: list(itertools.islice(first.scans(), 1)))
+
+    def scans() -> Iterator[Scan]:
+        yield from held()
+        # A scan is named after its file alone unless that has several.
+        if not all(os.path.exists(scan.source) for scan in held()):  # noqa: PTH110 (never raises)
+            yield from itertools.islice(first.scans(), 1, None)
+
+    jobs = [Job(scans), *others]
+    return dataclasses.replace(source, jobs=lambda i: source.jobs(i) if i else iter(jobs))
 
 
 def _first_fit(source: Source, index: int, view: View, check: bool) -> Scan:
