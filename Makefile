@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow test-ros lint api
+.PHONY: demo test test-slow test-extras test-ros lint api
 
 demo: $(VENV)/.installed
 	$(BIN)/python main.py --config=configs/demo.py --fold=0
@@ -14,6 +14,17 @@ test: $(VENV)/.installed-dev
 
 test-slow: $(VENV)/.installed-dev
 	$(PYTEST) -m slow
+
+# The tests that need TensorFlow, Beam or Captum. PyTorch comes through pip, whose settings may
+# name a build for the CPU alone.
+EXTRAS := ".[dev,tensorflow,beam]" captum
+
+test-extras: $(VENV)/.installed-dev
+	$(BIN)/python -m pip install --quiet torch==2.13.0
+	$(call install,$(EXTRAS))
+	$(BIN)/python -c "import apache_beam, captum.attr, tensorflow"
+	$(PYTEST) -rs tests/tfds_builders/test_beam.py tests/tfds_builders/test_tensorflow.py \
+		tests/explain/test_maps.py -k "test_beam or test_tensorflow or captum"
 
 # The live node with real rclpy, in a network namespace. The wheels are a third party's builds of
 # ROS 2 Kilted, and hook into every start of Python, so give this a VENV of its own.

@@ -28,16 +28,19 @@ KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(4 << 30), "MALLOC_MMAP_THRESHOLD_":
 
 
 def ours(images: np.ndarray, labels: np.ndarray, precision: str = "float32") -> Epoch:
-    """Unlike the peers, it also validates on one batch and keeps the best weights."""
     from mpo_jax.models.cnn import CNN
     from mpo_jax.models.train_settings import TrainSettings
     from mpo_jax.training.loader import DataLoader
     from mpo_jax.training.network import Trainer
 
-    settings, rows = TrainSettings(patience=300, precision=precision), np.arange(len(labels))
-    trainer = Trainer(CNN(6), settings, DataLoader(images, labels))
-    epochs = trainer.epochs(trainer.start(), rows, rows[:BATCH])
-    return lambda: next(epochs)
+    trainer = Trainer(CNN(6), TrainSettings(precision=precision), DataLoader(images, labels))
+    state, numbers = trainer.start().state, itertools.count(1)
+
+    def epoch() -> None:
+        nonlocal state
+        state, _ = trainer.run_epoch(state, np.arange(len(labels)), next(numbers), lambda scans: 0)
+
+    return epoch
 
 
 def plain_flax(images: np.ndarray, labels: np.ndarray) -> Epoch:

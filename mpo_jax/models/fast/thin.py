@@ -22,6 +22,8 @@ from mpo_jax.models.fast.operations import (
     windows,
 )
 
+_CACHED = 3072  # Pooled pixels whose gradients fit a core's cache.
+
 
 @jax.custom_vjp
 def conv_pool(x: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -54,19 +56,32 @@ def _backward(saved: tuple[jax.Array, ...], grad: jax.Array) -> tuple[jax.Array,
     pixels = jnp.stack([p[..., k] for row in windows(x) for p in row for k in range(channels)])
     pixels = pixels.reshape(len(pixels), -1).astype(grad.dtype)
 
-    def weighted(corners: Any) -> jax.Array:
-        won = where_won(winner[..., None, :], corners[..., None], grad[..., None, :])
-        return jnp.dot(pixels, won.reshape(pixels.shape[1], -1), preferred_element_type=jnp.float32)
-
-    corners = np.arange(4, dtype=np.uint8)
-    if operations.on_cpu():  # Its loops vectorise over a corner's pixels, but not over corners.
-        sums = jnp.concatenate([weighted(corner) for corner in corners[:, None]], axis=1)
-    else:
-        sums = weighted(corners)
+    sums = (_sums_in_blocks if operations.on_cpu() else _sums)(pixels, winner, grad)
     sums = sums.reshape(4, 4, channels, 2, 2, features)
     to_kernel = jnp.stack([sums[i : i + 3, j : j + 3, :, i, j] for i, j in np.ndindex(2, 2)]).sum(0)
     to_input = conv(unpool(winner, grad), kernel[::-1, ::-1].swapaxes(2, 3))
     return to_input.astype(x.dtype), to_kernel.astype(kernel.dtype)
+
+
+def _sums(pixels: jax.Array, winner: jax.Array, grad: jax.Array) -> jax.Array:
+    """(window's pixels, 4 corners x features): each pixel times the gradient where a corner won."""
+    won = where_won(
+        winner[..., None, :], jnp.arange(4, dtype=jnp.uint8)[:, None], grad[..., None, :]
+    )
+    return jnp.dot(pixels, won.reshape(pixels.shape[1], -1), preferred_element_type=jnp.float32)
+
+
+def _sums_in_blocks(pixels: jax.Array, winner: jax.Array, grad: jax.Array) -> jax.Array:
+    """`_sums` for a CPU, whose loops vectorise over one corner's pixels, but not over corners."""
+
+    def sums(block: tuple[jax.Array, ...]) -> jax.Array:
+        pixels, winner, grad = block
+        return jnp.hstack([pixels @ where_won(winner, corner, grad) for corner in range(4)])
+
+    rows, count = grad.shape[1], pixels.shape[1]
+    blocks = next((n for n in range(1, rows) if rows % n == 0 and count <= n * _CACHED), rows)
+    by_block = [x.reshape(blocks, -1, grad.shape[3]) for x in (winner, grad)]
+    return lax.map(sums, (pixels.reshape(len(pixels), blocks, -1).swapaxes(0, 1), *by_block)).sum(0)
 
 
 conv_pool.defvjp(_forward, _backward)
