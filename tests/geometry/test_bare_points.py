@@ -1,5 +1,6 @@
 """The projection from bare points, on a round yard whose right views are known."""
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -91,6 +92,14 @@ def test_a_tilted_ground_is_found_and_levelled(roll, pitch, drop):
     level = levelled(tilted, make_mount())[:-1]
     np.testing.assert_allclose(level[:, 2], xyz[:-1, 2] + HEIGHT, atol=0.08)
     np.testing.assert_allclose(np.hypot(*level.T[:2]), np.hypot(*xyz[:-1].T[:2]), atol=0.05)
+
+
+def test_another_number_of_points_compiles_nothing(caplog):
+    xyz = np.float32(yard())
+    levelled(xyz, make_mount())
+    with jax.log_compiles():
+        levelled(xyz[:-7], make_mount())
+    assert "Compiling" not in caplog.text
 
 
 @given(SEEDS, st.integers(0, 127))

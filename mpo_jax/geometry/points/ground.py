@@ -64,7 +64,8 @@ def fit_ground(lowest: jax.Array) -> Ground:
 def level(x: jax.Array, y: jax.Array, z: jax.Array, ground: Ground) -> tuple[jax.Array, ...]:
     """The points after the least turn that levels the ground, with z as the height above it."""
     a, b = ground.slope_x, ground.slope_y
-    cosine = 1 / jnp.sqrt(1 + a * a + b * b)
+    # NumPy's arrays stay NumPy's, or JAX would compile each step anew for each number of points.
+    cosine = 1 / x.__array_namespace__().sqrt(1 + a * a + b * b)
     rise = (z - a * x - b * y) * cosine
     along = (z + rise) * (cosine / (1 + cosine))
     return x + a * along, y + b * along, rise - ground.height * cosine
