@@ -30,8 +30,7 @@ def join(coordinator: str, processes: int, process: int) -> None:
         if not is_loopback(name := socket.gethostname()):
             raise InputError(
                 f"--coordinator={coordinator} is for one machine, but JAX would also listen on "
-                f"the network, as {name}; start one process, which uses all GPUs, or with "
-                "JAX_NUM_CPU_DEVICES=N so many cores"
+                f"the network, as {name}; start one process, which uses all cores or GPUs"
             )
         os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
     jax.distributed.initialize(
