@@ -84,7 +84,9 @@ def _planes_above(image: jax.Array) -> jax.Array:
     """The lowest point on the scale of a kerb and of a crown, the highest, and what is between."""
     lowest, highest, filled = jnp.unstack(image * OVERHEAD_SCALE, axis=-1)
     planes = (lowest / 0.4, lowest / 3, highest / 3, filled / 4)
-    return jnp.stack([jnp.minimum(filled, 1), *(2 * nn.soft_sign(p) for p in planes)], axis=-1)
+    # Not `nn.soft_sign`, whose custom gradient in JAX 0.12 would part the two towers on a CPU.
+    squashed = (2 * (p / (jnp.abs(p) + 1)) for p in planes)
+    return jnp.stack([jnp.minimum(filled, 1), *squashed], axis=-1)
 
 
 def _corners(x: jax.Array) -> list[jax.Array]:

@@ -102,6 +102,22 @@ def is_relu(operation: Operation) -> bool:
     return operation.primitive.name == "max" and scalars == [0]
 
 
+def is_nn_relu(operation: Operation) -> bool:
+    """Whether it is `nn.relu` itself, and not a maximum that a user has given another gradient."""
+    return operation.primitive.name == "custom_jvp_call" and _source(operation) == _relu_source()
+
+
+@functools.cache
+def _relu_source() -> str:
+    return _source(jax.make_jaxpr(jax.nn.relu)(0.0).eqns[0])
+
+
+def _source(call: Operation) -> str:
+    """The name, file and line of the function that it calls."""
+    jaxpr = called(call)
+    return getattr(jaxpr, "jaxpr", jaxpr).debug_info.func_src_info
+
+
 def has(operation: Operation, params: Mapping[str, Any]) -> bool:
     """Whether these are among its parameters."""
     return all(operation.params[name] == value for name, value in params.items())

@@ -31,6 +31,7 @@ _ON_ONE_CORE = _STAGE | {
     "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner"
 }
 
+_WORLD = object()  # What an operation with an effect, such as `jax.debug.print`, reads and writes.
 _TRACING = threading.Lock()  # So that folds side by side share one program.
 
 
@@ -90,12 +91,13 @@ def _stages(program: Any, donated: tuple[bool, ...]) -> list[list[_Call]]:
 def _cut_from_the_end(jaxpr: Any) -> list[list[Operation]]:
     """Other operations and pieces in turn, each as late as it can be, so that little is stored."""
     stages = collections.defaultdict(list)
-    wanted_by = dict.fromkeys(_variables(jaxpr.outvars), 0)
+    wanted_by = dict.fromkeys([*_variables(jaxpr.outvars), _WORLD], 0)
     for op in reversed(jaxpr.eqns):
-        if wanted := [wanted_by[value] for value in op.outvars if value in wanted_by]:
+        world = [_WORLD] if op.effects else []
+        if wanted := [wanted_by[value] for value in (*op.outvars, *world) if value in wanted_by]:
             stage = max(wanted) + (max(wanted) % 2 != _is_piece(op))  # The odd ones are pieces.
             stages[stage].append(op)
-            for x in _variables(op.invars):
+            for x in (*_variables(op.invars), *world):
                 wanted_by[x] = max(wanted_by.get(x, 0), stage + _is_piece(op))
     return [stages[stage][::-1] for stage in sorted(stages)]
 

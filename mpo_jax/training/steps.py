@@ -168,7 +168,8 @@ def _train_on(recipe: Recipe, i: Any, carry: Carry, batches: Batches, course: Co
     rate = course.learning_rate * schedule(recipe.settings.schedule, (number + 0.5) / course.steps)
     key = jax.random.fold_in(jax.random.fold_in(jax.random.key(course.seed), 1), number)
     state, sums = train_step(recipe, carry[0], _sharded(batch), rate, key)
-    return state, carry[1] + sums
+    # The next step overwrites each array, so none may be a constant or go under two names.
+    return jax.tree.map(jnp.copy, state), carry[1] + sums
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -125,6 +125,52 @@ def test_images_that_a_network_mixes_stay_mixed(name):
         np.testing.assert_allclose(*both(x), atol=1e-5)
 
 
+@jax.custom_jvp
+def relu(x):
+    """A ReLU by name and by value, whose gradient leaks."""
+    return jnp.maximum(x, 0)
+
+
+relu.defjvps(lambda change, result, x: change * jnp.where(x > 0, 1, 0.3))
+
+
+def with_ones_as_factor_and_kernel(x):
+    ones, cut = jnp.ones((3, 3, 3, 3)), nn.Conv(3, (8, 10), padding="VALID")(x)
+    return operations.conv(cut * ones, ones) / 50
+
+
+UNUSUAL_LAYERS = {
+    "own gradient": lambda x: relu(nn.Conv(2, (3, 3))(x)),
+    "own gradient, pooled": lambda x: nn.max_pool(relu(nn.Conv(2, (3, 3))(x)), (2, 2), (2, 2)),
+    "one image for all": lambda x: nn.Conv(2, (3, 3))(jnp.full(x.shape, x.mean())),
+    "complex": lambda x: abs(nn.Conv(2, (3, 3))(x * (1 + 2j))),
+    "a constant in two roles": with_ones_as_factor_and_kernel,
+}
+
+
+@pytest.mark.parametrize("name", UNUSUAL_LAYERS)
+def test_unusual_layers_keep_their_plain_gradients(name):
+    class Unusual(nn.Module):
+        @nn.compact
+        def __call__(self, x, train):
+            return UNUSUAL_LAYERS[name](x).mean(axis=(1, 2))
+
+    assert_equals_plain_flax(Unusual(), (3, 10, 12, 1), train=True, fast=by_image)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_convolution_may_sum_in_a_wider_type_than_its_inputs(stride):
+    class Widening(nn.Module):
+        @nn.compact
+        def __call__(self, x, train):
+            wide = functools.partial(lax.conv_general_dilated, preferred_element_type="float32")
+            return nn.Conv(1, (1, 1), stride, dtype="bfloat16", conv_general_dilated=wide)(x)
+
+    x, variables = np.ones((3, 4, 4, 1), np.float32), random_weights(Widening(), (4, 4, 1))
+    grads = jax.jit(jax.grad(lambda v: by_image(Widening(), v, x, True).sum()))(variables)
+    assert grads["params"]["Conv_0"]["kernel"].item() == 3 * 16 / stride**2
+
+
 @pytest.mark.parametrize(
     ("network", "shape", "parts"),
     [

@@ -18,7 +18,7 @@ from jax.sharding import PartitionSpec
 
 from mpo_jax.models.fast.operations import BATCH_AXIS, KEPT
 from mpo_jax.models.fast.separable import inputs_by_image, params_for_one_image
-from mpo_jax.models.tracing import CONVOLUTION, Operation, Replacements, Trace, evaluate, is_relu
+from mpo_jax.models.tracing import CONVOLUTION, Operation, Replacements, Trace, evaluate, is_nn_relu
 
 PIECES = 16  # Of a batch, whatever the number of cores, so that sums keep their order.
 PIECE = "piece_of_batch"  # The name of each one's call in a traced program.
@@ -53,7 +53,7 @@ class _Part:
         def add(op: Operation) -> None:
             flags = inputs_by_image(trace, op, count)
             for x, by_image in zip(op.invars, flags, strict=True):
-                if isinstance(x, Literal) or x in made:
+                if isinstance(x, Literal) or (by_image and x in made):
                     continue
                 # A constant that is only spread over the batch need never be made in full.
                 if by_image and x in fills and inputs_by_image(trace, fills[x], count):
@@ -75,6 +75,9 @@ class _Part:
 
     def run(self, values: Values) -> Values:
         """The values that later operations read."""
+        if not self._each:  # Every image is the same, so there is nothing to cut into pieces.
+            evaluate((op for op, _ in self._steps), values, self._forms)
+            return values
         # For the gradient, the rest is computed again faster than it is stored.
         policy = jax.checkpoint_policies.save_only_these_names(KEPT)
         one = jax.checkpoint(self._one_image, prevent_cse=False, policy=policy)
@@ -90,7 +93,7 @@ class _Part:
                 for x, by_image in zip(op.invars, flags, strict=True)
             ]
             plain: Any = functools.partial(op.primitive.bind, **params_for_one_image(op))
-            if op.primitive.name == "custom_jvp_call" and is_relu(op):
+            if is_nn_relu(op):
                 plain = nn.relu
             results = self._forms.get(op.outvars[0], plain)(*inputs)
             own.update(zip(op.outvars, jax.tree.leaves(results), strict=True))

@@ -6,6 +6,7 @@ from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 
 from mpo_jax.models.fast import gradients, operations, thin, winograd
 from mpo_jax.models.fast.by_image import run_by_image
@@ -17,7 +18,7 @@ from mpo_jax.models.tracing import (
     Replacements,
     Trace,
     has,
-    is_relu,
+    is_nn_relu,
 )
 
 _SAME_3_BY_3 = operations.PLAIN | {"padding": ((1, 1), (1, 1))}
@@ -49,7 +50,8 @@ def forward(
         if context.method_name != "__call__" or len(args) != 1 or kwargs:
             return method(*args, **kwargs)
         (x,) = args
-        if isinstance(module, nn.Conv | nn.Dense) and module.has_variable("params", "kernel"):
+        is_layer = isinstance(module, nn.Conv | nn.Dense)
+        if is_layer and module.has_variable("params", "kernel") and not jnp.iscomplexobj(x):
             x = x.astype(jax.tree.leaves(module.variables["params"])[0].dtype)
         return method(x)
 
@@ -70,7 +72,7 @@ def _gradient_forms(trace: Trace) -> dict[Any, Callable[..., Any]]:
         name = op.primitive.name
         if name == CONVOLUTION:
             forms[op.outvars[0]] = functools.partial(gradients.convolution, op)
-        elif name == "custom_jvp_call" and is_relu(op):
+        elif is_nn_relu(op):
             forms[op.outvars[0]] = gradients.relu
         elif _is_bias(op):
             forms[op.outvars[0]] = gradients.add_bias
@@ -89,7 +91,7 @@ def _pooling_forms(trace: Trace, conv_pool: Callable[..., Any]) -> Replacements:
         elif stage := _stage(trace, op):
             # A bias and a ReLU commute with the maximum, so they follow it, on fewer pixels.
             forms[op.outvars[0]] = functools.partial(conv_pool, op)
-            forms |= {step.outvars[0]: gradients.relu for step in stage if is_relu(step)}
+            forms |= {step.outvars[0]: gradients.relu for step in stage if is_nn_relu(step)}
             forms[stage[-1].outvars[0]] = lambda pooled: pooled
     return forms
 
@@ -107,7 +109,7 @@ def _stage(trace: Trace, conv: Operation) -> list[Operation]:
         steps.append(op)
         if _is_pool(op) and value.aval.dtype == kernel.dtype:
             return steps
-        if not (_is_bias(op) or (is_relu(op) and len(op.invars) == 1)):
+        if not (_is_bias(op) or is_nn_relu(op)):
             break
         value = op.outvars[0]
     return []

@@ -44,12 +44,12 @@ def _convolution_backward(op: Operation, saved: tuple, grad: jax.Array) -> tuple
     convs = [step for step in trace.operations if step.primitive.name == CONVOLUTION]
     forms = {c.outvars[0]: functools.partial(_in_standard_layout, **c.params) for c in convs}
     to_input, to_kernel = trace.run(grad, forms)[0]
-    x, kernel = saved
+    x, kernel = saved[0].astype(grad.dtype), saved[1]  # The result may be wider than the inputs.
     if has(op, PLAIN):
         to_kernel = kernel_gradient(_padded(x, op.params), grad)
     elif has(op, {"dimension_numbers": LAYOUT, "batch_group_count": 1}):
         to_kernel = _any_kernel_gradient(_padded(x, op.params), grad, kernel.shape, op.params)
-    return to_input, to_kernel
+    return to_input, to_kernel.astype(kernel.dtype)
 
 
 def _padded(x: jax.Array, params: dict[str, Any]) -> jax.Array:
@@ -85,7 +85,9 @@ def _in_standard_layout(x: jax.Array, kernel: jax.Array, **params: Any) -> jax.A
 
 
 def _convolution_forward(op: Operation, *inputs: jax.Array) -> tuple[jax.Array, tuple]:
-    return checkpoint_name(convolution(op, *inputs), KEPT), inputs
+    result = convolution(op, *inputs)
+    # `jax.checkpoint` fails to keep complex values.
+    return result if jnp.iscomplexobj(result) else checkpoint_name(result, KEPT), inputs
 
 
 convolution.defvjp(_convolution_forward, _convolution_backward)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from mpo_jax.models.tracing import CONVOLUTION, DENSE, Operation, Trace, is_relu
+from mpo_jax.models.tracing import CONVOLUTION, DENSE, Operation, Trace, is_nn_relu
 
 _ELEMENTWISE = """
     abs add and atan2 ceil clamp convert_element_type copy cos div eq erf erfc exp expm1 floor
@@ -38,7 +38,7 @@ def inputs_by_image(trace: Trace, op: Operation, count: int) -> list[bool]:
     if not op.outvars or any(value.aval.shape[:1] != (count,) for value in op.outvars):
         return []
     flags = [shape[:1] == (count,) for shape in shapes]
-    if name in _ELEMENTWISE or (name == "custom_jvp_call" and is_relu(op)):
+    if name in _ELEMENTWISE or is_nn_relu(op):
         return flags
     if name in (CONVOLUTION, DENSE):
         numbers = params["dimension_numbers"]
@@ -57,5 +57,7 @@ def inputs_by_image(trace: Trace, op: Operation, count: int) -> list[bool]:
 
 def params_for_one_image(op: Operation) -> dict[str, Any]:
     """The parameters of such an operation, for a batch of one."""
+    # A sharding names the mesh as it is outside one device's loop, and JAX refuses it inside.
+    params = op.params | {"sharding": None} if "sharding" in op.params else op.params
     key = _SHAPES.get(op.primitive.name)
-    return op.params | {key: (1, *op.params[key][1:])} if key else op.params
+    return params | {key: (1, *params[key][1:])} if key else params
