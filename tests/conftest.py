@@ -9,7 +9,8 @@ import pytest
 # The tolerances are for float32, which a GPU's default products fall short of.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 # Most of the suite's time is compilation, of programs that run once on small arrays.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
+if os.environ["JAX_PLATFORMS"] == "cpu":  # A GPU's compiler does not support this level.
+    os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 
 hypothesis.settings.register_profile(
     "quick", max_examples=20, derandomize=True, deadline=None, database=None
@@ -86,7 +87,8 @@ def two_way_model(tmp_path_factory, sweep):
     network = settings.network(2, view)
     images = np.array([project(sweep(c), "hdl32e", shape).depth[..., None] for c in categories])
     variables = jax.tree.map(np.array, jax.jit(network.init)(jax.random.key(0), images))
-    margins = np.diff(jax.jit(network.apply)(variables, images)).ravel()
+    with jax.default_matmul_precision("highest"):
+        margins = np.diff(jax.jit(network.apply)(variables, images)).ravel()
     last, scale = variables["params"]["scores"], 4 / (margins[1] - margins[0])
     last["kernel"] *= scale
     last["bias"][1] = -scale * margins.mean()

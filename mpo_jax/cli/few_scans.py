@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import gc
+import importlib.util
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -40,7 +41,8 @@ def set_up_process() -> None:
         return
     gc.disable()  # One search of the imported modules is a tenth of the command.
     # XLA aborts on a flag that it does not know. Later releases gain much less from these.
-    if jaxlib.__version__.startswith("0.10."):
+    # A plugin may bring a GPU, whose compiler does not support the lower level.
+    if jaxlib.__version__.startswith("0.10.") and not importlib.util.find_spec("jax_plugins"):
         os.environ.setdefault("XLA_FLAGS", " ".join(_XLA_FLAGS))
 
 
@@ -58,7 +60,7 @@ def quickly_compiled(model: "Model") -> Iterator["Model"]:
     if not isinstance(model.classifier, NetworkClassifier):
         yield model
         return
-    network = dataclasses.replace(model.classifier, optimised=False)
+    network = dataclasses.replace(model.classifier, optimised=jax.default_backend() != "cpu")
     blank = [np.zeros(model.view.input_shape(model.channels), np.float32)]
 
     def start_once(event: str, duration_secs: float, **_: str | int) -> None:

@@ -61,7 +61,7 @@ class NetworkClassifier(Classifier):
       temperature: Calibrates its softmax, as fitted on the validation scans.
       mean: (channels,) what occlusion fills with: the mean training pixel, or 0 from bare points.
       optimised: Whether XLA optimises its code. If not, it compiles in a fifth of the time, and
-        takes half as long again for each scan.
+        takes half as long again for each scan. Only a CPU supports that.
     """
 
     has_maps = True

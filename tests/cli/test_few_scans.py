@@ -69,3 +69,24 @@ def test_the_first_compilation_starts_the_network_on_another_thread(two_way_mode
         jax.jit(lambda x: x + 2)(0)
         jax.jit(lambda x: x + 3)(0)
     assert len(threads) == 1 and threads[0] is not threading.current_thread()
+
+
+def test_xla_gets_no_flag_where_a_plugin_may_bring_a_gpu(tmp_path):
+    (tmp_path / "jax_plugins").mkdir()
+    program = f"""
+import os, sys, jaxlib
+from mpo_jax.cli import few_scans
+sys.path.append({str(tmp_path)!r})
+jaxlib.__version__ = "0.10.2"
+few_scans.set_up_process()
+print(os.environ.get("XLA_FLAGS"))
+"""
+    assert python("-c", program) == "None\n"
+
+
+@pytest.mark.parametrize(("backend", "optimised"), [("cpu", False), ("gpu", True)])
+def test_only_a_cpu_gets_unoptimised_code(monkeypatch, backend, optimised):
+    model = mpo_jax.load()
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    with quickly_compiled(model) as quick:
+        assert quick.network.optimised == optimised

@@ -4,6 +4,7 @@ import dataclasses
 import io
 
 import flax.linen as nn
+import jax
 import numpy as np
 import pytest
 from PIL import Image
@@ -101,7 +102,9 @@ def test_the_command_maps_both_views_with_the_built_in_model(model, front, tmp_p
     assert found["importance"].shape == (64, 128) and np.isfinite(found["importance"]).all()
     np.testing.assert_allclose(found["heights"], grid.row_heights())
     np.testing.assert_array_equal(found["overhead"], model.project(front).overhead)
-    np.testing.assert_allclose(model.occlusion(front, "forest", stride=4), found["occlusion"])
+    again = model.occlusion(front, "forest", stride=4)
+    tolerance = 0 if jax.default_backend() == "cpu" else 1e-6  # A GPU may add in another order.
+    np.testing.assert_allclose(again, found["occlusion"], atol=tolerance)
 
     net, image = model.network, model.project(front).both_views
     image[32 + 8 : 32 + 16, 60:68] = 0  # The third place from above, after 7 from the side.

@@ -93,7 +93,8 @@ def test_gradient_matches_a_finite_difference(trained, cases):
         logits = jax.jit(NETWORK.apply)(trained, np.stack([image - step, image + step]))
     low, high = np.array(logits)[:, label]
     assert (high - low) / 2e-7 == pytest.approx(np.linalg.norm(slope), rel=1e-3)
-    np.testing.assert_array_equal(maps["saliency"], abs(slope[..., 0]))
+    tolerance = 0 if jax.default_backend() == "cpu" else 1e-5  # A GPU may add in another order.
+    np.testing.assert_allclose(maps["saliency"], abs(slope[..., 0]), rtol=0, atol=tolerance)
 
 
 def test_guided_backprop_passes_only_positive_gradients_through_every_relu(trained, cases):

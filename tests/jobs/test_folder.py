@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import flax.linen as nn
+import jax
 import numpy as np
 import pytest
 
@@ -62,7 +63,9 @@ def assert_repeats_its_test(workdir, scans):
     model, tested = mpo_jax.load(workdir), FoldPredictions.load(Path(workdir, "fold_0"))
     expected = tested.probabilities[:, [list(FOLDERS).index(name) for name in model.categories]]
     found = [model.probabilities(scans / source, check=False) for source in tested.sources]
-    np.testing.assert_allclose(found, expected / expected.sum(axis=1, keepdims=True), atol=2e-3)
+    tolerance = 2e-3 if jax.default_backend() == "cpu" else 1e-2  # A GPU tests a fold in TF32.
+    expected = expected / expected.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(found, expected, atol=tolerance)
     return model
 
 

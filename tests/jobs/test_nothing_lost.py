@@ -5,6 +5,7 @@ import socket
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -30,6 +31,9 @@ class KillAt(Progress):
 
 # Adam would magnify the rounding of a gradient near 0 into a whole step.
 DESCENT = {"train.optimizer": "sgd", "train.learning_rate": 0.02}
+ON_A_CPU = pytest.mark.skipif(
+    jax.default_backend() != "cpu", reason="it compares this process with others on a CPU"
+)
 
 
 def as_flags(changes):
@@ -99,6 +103,7 @@ def test_two_folds_started_at_once_both_arrive(start):
     assert [fold["fold"] for fold in folds] == [0, 1]
 
 
+@ON_A_CPU
 @pytest.mark.parametrize(("own", "fold"), [(False, "0"), (True, "0"), (False, "all")])
 @pytest.mark.slow
 def test_several_devices_give_the_result_of_one(start, tiny, example, own, fold):
@@ -132,6 +137,7 @@ def test_hosts_on_one_machine_are_refused_if_they_would_listen_on_the_network(mo
             join(coordinator, 2, 0)
 
 
+@ON_A_CPU
 @pytest.mark.skipif(not is_loopback(socket.gethostname()), reason="the product refuses this here")
 @pytest.mark.slow
 def test_two_hosts_resume_after_a_kill_to_the_result_of_one(start, tiny, wait_for, history):
