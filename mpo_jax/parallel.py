@@ -51,7 +51,9 @@ def ordered_map(
         With threads, a spare one keeps the cores busy while another waits for the disk.
       most: The most calls to make at once, where each needs much memory.
     """
-    workers = cores() if processes else cores() + 1
+    # Threads go by the visible cores: asking for a container's limit takes as long as a scan.
+    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    workers = cores() if processes else (visible or 1) + 1
     workers = min(workers, most or workers)
     pending: collections.deque[Future[Result]] = collections.deque()
     with _processes(workers, function) if processes else _threads(workers) as pool:

@@ -10,7 +10,6 @@ from mpo_jax.cli.console import Console
 from mpo_jax.cli.reading import add_reading
 from mpo_jax.errors import InputError
 from mpo_jax.scans.files import RESULT, describe_passed_over, is_result, search_folder
-from mpo_jax.storage import check_replaceable, is_ours
 
 if TYPE_CHECKING:
     from mpo_jax.geometry.mount import Mount
@@ -106,6 +105,8 @@ def model(flags: argparse.Namespace) -> "Model":
 
 def scan_files(path: Path) -> list[Path]:
     """The file itself, or a folder's scans. It says what else the folder holds."""
+    from mpo_jax.storage import is_ours
+
     if not path.is_dir():
         return [path]
     found = search_folder(path)
@@ -122,6 +123,8 @@ def check_output(
     output: Path, suffixes: tuple[str, ...], *inputs: Path, flag: str = "--output"
 ) -> None:
     """Refuses an output of another kind, or one that would replace an input or a foreign file."""
+    from mpo_jax.storage import check_replaceable
+
     if output.suffix.lower() not in suffixes:
         raise InputError(f"{output}: {flag} must end in {' or '.join(suffixes)}")
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):

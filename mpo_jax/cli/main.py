@@ -149,6 +149,8 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 def _with_flagfiles(argv: Sequence[str]) -> list[str]:
     """Puts the lines of each --flagfile in its place."""
+    if not any("flagfile" in word for word in argv):
+        return list(argv)
     from absl import flags
 
     try:

@@ -19,7 +19,6 @@ from mpo_jax.cli.console import Console, printable, table
 from mpo_jax.cli.startup import import_event_writer
 from mpo_jax.data.sets import FoldId, parse_fold
 from mpo_jax.errors import InputError
-from mpo_jax.parallel import cores
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -51,6 +50,8 @@ def run(flags: argparse.Namespace) -> None:
             "across hosts, give --coordinator=ADDRESS:PORT, --processes=N of at least 2, "
             "and --process from 0 to N - 1"
         )
+    from mpo_jax.parallel import cores
+
     # XLA would start a thread for each of the host's cores, whatever a container's limit.
     os.environ.setdefault("PJRT_NPROC", str(cores()))
     import_event_writer()
