@@ -24,6 +24,11 @@ TRAINING = {"rngs": {"dropout": jax.random.key(0)}, "mutable": ["batch_stats"]}
 by_image = functools.partial(forward, by_image=True)
 
 
+@pytest.fixture(autouse=True)
+def _small_pieces(monkeypatch):
+    monkeypatch.setattr("mpo_jax.models.fast.by_image._PRODUCTS_A_PIECE", 1)
+
+
 def images_with_sky(shape):
     x = np.random.default_rng(0).random(shape, np.float32)
     x[:, :8, :12] = 0  # Where all four pixels of a pool tie.
@@ -209,6 +214,16 @@ def test_a_pool_is_not_moved_past_what_would_change_it(between):
     with jax.default_matmul_precision("highest"):
         both = jax.jit(lambda x: [f(Stage(), variables, x, False) for f in (forward, Stage.apply)])
         np.testing.assert_allclose(*both(x), atol=1e-5)
+
+
+@pytest.mark.parametrize(("columns", "pieces"), [(384, 16), (12, 7), (4, 2)])
+def test_little_work_is_cut_into_fewer_pieces(monkeypatch, columns, pieces):
+    """Each column of a batch costs 64 x 32 x 9 x (32 + 32 x 32 / 4) = 5.3 million products."""
+    monkeypatch.undo()
+    monkeypatch.setattr(operations, "on_cpu", lambda: True)
+    variables, x = random_weights(CNN(6), (32, columns, 1)), jnp.zeros((64, 32, columns, 1))
+    steps = jax.make_jaxpr(lambda x: by_image(CNN(6), variables, x))(x).eqns
+    assert [step.params.get("name") for step in steps].count(PIECE) == pieces
 
 
 def training_program(network, dtype="float32"):

@@ -29,6 +29,11 @@ ROWS = np.arange(40)
 SETTINGS = TrainSettings(optimizer="sgd", learning_rate=0.05, batch_size=32)
 
 
+@pytest.fixture(autouse=True)
+def _small_pieces(monkeypatch):
+    monkeypatch.setattr("mpo_jax.models.fast.by_image._PRODUCTS_A_PIECE", 1)
+
+
 def trained(network, pool, settings=SETTINGS):
     loader = DataLoader(IMAGES, ROWS % 3)
     loader.pool = pool

@@ -20,7 +20,9 @@ from mpo_jax.models.fast.operations import BATCH_AXIS, KEPT
 from mpo_jax.models.fast.separable import inputs_by_image, params_for_one_image
 from mpo_jax.models.tracing import CONVOLUTION, Operation, Replacements, Trace, evaluate, is_nn_relu
 
-PIECES = 16  # Of a batch, whatever the number of cores, so that sums keep their order.
+# A batch's pieces follow from its work and not from the cores, so that sums keep their order.
+MOST_PIECES = 16
+_PRODUCTS_A_PIECE = 8_000_000  # With fewer, handing it to a thread takes longer than the work.
 PIECE = "piece_of_batch"  # The name of each one's call in a traced program.
 
 Values = dict[Var, Any]
@@ -32,11 +34,20 @@ def run_by_image(trace: Trace, images: jax.Array, forms: Replacements) -> Any:
     parts = itertools.groupby(trace.operations, lambda op: bool(inputs_by_image(trace, op, count)))
     for is_separable, group in parts:
         operations = list(group)
-        if is_separable and any(op.primitive.name == CONVOLUTION for op in operations):
-            values |= _Part(trace, operations, forms, count).run(values)
+        pieces = min(sum(map(_products, operations)) // _PRODUCTS_A_PIECE, MOST_PIECES)
+        if is_separable and pieces > 1:
+            values |= _Part(trace, operations, forms, count).run(values, pieces)
         else:
             evaluate(operations, values, forms)
     return trace.result(values)
+
+
+def _products(op: Operation) -> int:
+    """How many multiplications it makes, if it is a convolution."""
+    if op.primitive.name != CONVOLUTION:
+        return 0
+    kernel, features = op.invars[1].aval, op.params["dimension_numbers"].rhs_spec[0]
+    return op.outvars[0].aval.size * kernel.size // kernel.shape[features]
 
 
 class _Part:
@@ -73,7 +84,7 @@ class _Part:
             if trace.is_result(value) or any(id(r) not in inside for r in trace.readers[value])
         ]
 
-    def run(self, values: Values) -> Values:
+    def run(self, values: Values, pieces: int) -> Values:
         """The values that later operations read."""
         if not self._each:  # Every image is the same, so there is nothing to cut into pieces.
             evaluate((op for op, _ in self._steps), values, self._forms)
@@ -82,7 +93,7 @@ class _Part:
         policy = jax.checkpoint_policies.save_only_these_names(KEPT)
         one = jax.checkpoint(self._one_image, prevent_cse=False, policy=policy)
         shared, each = ([values[x] for x in inputs] for inputs in (self._shared, self._each))
-        return dict(zip(self._results, _map_images(one, shared, each), strict=True))
+        return dict(zip(self._results, _map_images(one, shared, each, pieces), strict=True))
 
     def _one_image(self, shared: list[jax.Array], image: list[jax.Array]) -> list[jax.Array]:
         whole = dict(zip(self._shared, shared, strict=True))
@@ -100,7 +111,7 @@ class _Part:
         return [own[value][0] for value in self._results]
 
 
-def _map_images(one: Callable[..., Any], shared: Any, each: list[jax.Array]) -> Any:
+def _map_images(one: Callable[..., Any], shared: Any, each: list[jax.Array], pieces: int) -> Any:
     def piece(shared: Any, each: Any) -> Any:
         return lax.map(functools.partial(one, shared), each)
 
@@ -110,7 +121,7 @@ def _map_images(one: Callable[..., Any], shared: Any, each: list[jax.Array]) -> 
         return jax.shard_map(piece, in_specs=specs, out_specs=shards, check_vma=False)(shared, each)
     piece.__name__ = PIECE
     call, count = jax.jit(piece), len(each[0])
-    size = -(-count // PIECES)
+    size = -(-count // pieces)
     cuts = list(range(size, count, size))
     done = [call(shared, part) for part in zip(*(jnp.split(x, cuts) for x in each), strict=True)]
     return jax.tree.map(lambda *parts: jnp.concatenate(parts), *done)

@@ -74,8 +74,15 @@ def _gradient_forms(trace: Trace) -> dict[Any, Callable[..., Any]]:
             forms[op.outvars[0]] = functools.partial(gradients.convolution, op)
         elif is_nn_relu(op):
             forms[op.outvars[0]] = gradients.relu
-        elif _is_bias(op):
-            forms[op.outvars[0]] = gradients.add_bias
+        elif _is_by_channel(op, "add", "sub", "mul"):
+            forms[op.outvars[0]] = functools.partial(gradients.by_channel, op)
+        elif (
+            name == "reduce_sum"
+            and op.params["axes"] == (0, 1, 2)
+            and op.outvars[0].aval.ndim == 1
+            and op.outvars[0].aval.dtype == "float32"
+        ):
+            forms[op.outvars[0]] = gradients.channel_sums
         elif _is_dense(op):
             forms[op.outvars[0]] = gradients.dense
     return forms
@@ -109,7 +116,7 @@ def _stage(trace: Trace, conv: Operation) -> list[Operation]:
         steps.append(op)
         if _is_pool(op) and value.aval.dtype == kernel.dtype:
             return steps
-        if not (_is_bias(op) or is_nn_relu(op)):
+        if not (_is_by_channel(op, "add") or is_nn_relu(op)):
             break
         value = op.outvars[0]
     return []
@@ -122,10 +129,10 @@ def _is_cast_for_stage(trace: Trace, op: Operation) -> bool:
     return bool(readers) and all(_stage(trace, reader) for reader in readers)
 
 
-def _is_bias(op: Operation) -> bool:
+def _is_by_channel(op: Operation, *names: str) -> bool:
     shapes = [x.aval.shape for x in op.invars]
     return (
-        op.primitive.name == "add" and len(shapes[0]) == 4 and shapes[1] == (1, 1, 1, shapes[0][3])
+        op.primitive.name in names and len(shapes[0]) == 4 and shapes[1] == (1, 1, 1, shapes[0][3])
     )
 
 

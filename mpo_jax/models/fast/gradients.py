@@ -1,10 +1,11 @@
 """Plain layers, with their gradients in the forms that suit a CPU.
 
-Each sum over pixels or scans goes to the one routine of XLA's that is both fast and the same on
-any number of cores: a product or convolution in the standard layout.
+Each sum over pixels or scans takes a form that is both fast and the same on any number of cores.
 """
 
 import functools
+import math
+import operator
 from typing import Any
 
 import jax
@@ -64,11 +65,12 @@ def _any_kernel_gradient(
 ) -> jax.Array:
     """`kernel_gradient` for a kernel of this shape with strides, dilation or groups."""
     (down, across), groups = params["window_strides"], params["feature_group_count"]
-    by_channel, (_, rows, columns, _) = jnp.moveaxis(x, 3, 0), grad.shape
+    _, rows, columns, features = grad.shape
     corners = np.array(list(np.ndindex(shape[:2]))) * params["rhs_dilation"]
-    taps = [by_channel[:, :, i::down, j::across][:, :, :rows, :columns] for i, j in corners]
-    taps = lax.optimization_barrier(jnp.concatenate(taps).reshape(-1, len(x) * rows * columns))
-    blocks = (taps @ grad.reshape(-1, shape[3])).reshape(*shape[:2], groups, shape[2], groups, -1)
+    taps = jnp.concatenate([x[:, i::down, j::across][:, :rows, :columns] for i, j in corners], 3)
+    by_feature = lax.optimization_barrier(grad.reshape(-1, features).T)
+    sums = by_feature @ taps.reshape(-1, taps.shape[3])
+    blocks = sums.T.reshape(*shape[:2], groups, shape[2], groups, -1)
     return jnp.einsum("ijgcgf->ijcgf", blocks).reshape(shape)
 
 
@@ -111,18 +113,35 @@ dense.defvjp(lambda x, kernel: (x @ kernel, (x, kernel)), _dense_backward)
 
 
 @jax.custom_vjp
-def add_bias(x: jax.Array, bias: jax.Array) -> jax.Array:
-    """`x + bias`, for images and a (1, 1, 1, channels) bias."""
-    return x + bias
+def channel_sums(x: jax.Array) -> jax.Array:
+    """`x.sum((0, 1, 2))` of images. Sums of slices vectorise, and XLA's own reduction does not."""
+    x = x.reshape(-1, x.shape[3])
+    while len(x) > 64 and (slices := math.gcd(len(x), 16)) > 1:
+        x = lax.optimization_barrier(
+            functools.reduce(operator.add, x.reshape(slices, -1, x.shape[1]))
+        )
+    return x.sum(axis=0)
 
 
-def _bias_backward(_: None, grad: jax.Array) -> tuple[jax.Array, jax.Array]:
-    pixels = grad.reshape(-1, grad.shape[3])
-    ones = jnp.ones((2, len(pixels)), grad.dtype)  # One row would go to another routine.
-    return grad, (lax.optimization_barrier(ones) @ pixels)[None, None, :1]
+channel_sums.defvjp(
+    lambda x: (channel_sums(x), x), lambda x, grad: (jnp.broadcast_to(grad, x.shape),)
+)
 
 
-add_bias.defvjp(lambda x, bias: (x + bias, None), _bias_backward)
+def by_channel(op: Operation, x: jax.Array, values: jax.Array) -> jax.Array:
+    """What `op` gives for images and (1, 1, 1, channels) values, such as a bias or a scale."""
+    return op.primitive.bind(x, _at_each_pixel(values, x.shape), **op.params)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
+def _at_each_pixel(values: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    return jnp.broadcast_to(values, shape)
+
+
+_at_each_pixel.defvjp(
+    lambda values, shape: (jnp.broadcast_to(values, shape), None),
+    lambda shape, _, grad: (channel_sums(grad)[None, None, None],),
+)
 
 
 @jax.custom_jvp
