@@ -97,6 +97,8 @@ def test_winograds_form_gives_a_batch_the_plain_gradients():
 
 BETWEEN_CONVOLUTIONS = {
     "centred": lambda x: x - x.mean(axis=0),
+    "normalised": lambda x: (x - x.mean(axis=(0, 1, 2))) / x.std(),
+    "summed to a column": lambda x: x + x.sum(axis=(0, 2, 3))[:, None, None, None],
     "reversed": lambda x: x[::-1],
     "rolled": lambda x: jnp.roll(x, 1, axis=0),
     "running sum": lambda x: x.cumsum(axis=0),
@@ -182,7 +184,7 @@ def test_a_convolution_may_sum_in_a_wider_type_than_its_inputs(stride):
         (CNN(6), (16, 32, 1), 1),
         (PANO, (16, 32, 1), 1),
         (Polar(6, width=2), (64, 128, 3), 1),
-        (VGG11(6, width=1), (16, 32, 1), 8),  # Each batch normalisation ends one.
+        (VGG11(6, width=1), (16, 32, 1), 9),  # Each batch normalisation ends one.
     ],
 )
 def test_all_convolutions_run_in_sixteen_pieces(monkeypatch, network, shape, parts):

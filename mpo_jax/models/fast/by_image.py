@@ -5,19 +5,19 @@ at any operation that mixes images, as batch normalisation does, so the result i
 """
 
 import functools
-import itertools
 from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.extend.core import Literal, Var
 from jax.sharding import PartitionSpec
 
 from mpo_jax.models.fast.operations import BATCH_AXIS, KEPT
-from mpo_jax.models.fast.separable import inputs_by_image, params_for_one_image
+from mpo_jax.models.fast.separable import inputs_by_image, params_for_one_image, sums_images
 from mpo_jax.models.tracing import CONVOLUTION, Operation, Replacements, Trace, evaluate, is_nn_relu
 
 # A batch's pieces follow from its work and not from the cores, so that sums keep their order.
@@ -31,15 +31,30 @@ Values = dict[Var, Any]
 def run_by_image(trace: Trace, images: jax.Array, forms: Replacements) -> Any:
     """The result of `trace.run(images, forms)`, for forms that take any number of images."""
     values, count = trace.start(images), len(images)
-    parts = itertools.groupby(trace.operations, lambda op: bool(inputs_by_image(trace, op, count)))
-    for is_separable, group in parts:
-        operations = list(group)
-        pieces = min(sum(map(_products, operations)) // _PRODUCTS_A_PIECE, MOST_PIECES)
-        if is_separable and pieces > 1:
-            values |= _Part(trace, operations, forms, count).run(values, pieces)
+    parts = _parts(trace, count)
+    works = [sum(map(_products, part)) for part in parts[::2]]
+    pieces = min(sum(works) // max(np.count_nonzero(works), 1) // _PRODUCTS_A_PIECE, MOST_PIECES)
+    in_pieces: dict[Var, list[jax.Array]] = {}  # So that one part hands the next its own pieces.
+    for number, part in enumerate(parts):
+        goes_on = any(x in in_pieces for op in part for x in trace.varying_inputs(op))
+        if number % 2 == 0 and pieces > 1 and (works[number // 2] or goes_on):
+            _Part(trace, part, forms, count).run(values, in_pieces, pieces)
         else:
-            evaluate(operations, values, forms)
+            evaluate(part, values, forms)
     return trace.result(values)
+
+
+def _parts(trace: Trace, count: int) -> list[list[Operation]]:
+    """In turn, operations that treat each image alone and the others, each as early as it can be."""
+    parts: list[list[Operation]] = []
+    ready: dict[Var, int] = {}
+    for op in trace.operations:
+        number = max(ready.get(x, 0) for x in trace.varying_inputs(op))
+        number += number % 2 == bool(inputs_by_image(trace, op, count))
+        ready |= dict.fromkeys(op.outvars, number + sums_images(op, count))
+        parts += [[] for _ in range(len(parts), number + 1)]
+        parts[number].append(op)
+    return parts
 
 
 def _products(op: Operation) -> int:
@@ -51,7 +66,7 @@ def _products(op: Operation) -> int:
 
 
 class _Part:
-    """Consecutive operations that treat each of `count` images alone."""
+    """Operations that treat each of `count` images alone."""
 
     def __init__(self, trace: Trace, operations: list[Operation], forms: Replacements, count: int):
         self._forms = forms
@@ -76,6 +91,7 @@ class _Part:
 
         for op in operations:
             add(op)
+        self._sums = {op.outvars[0] for op in operations if sums_images(op, count)}
         inside = {id(op) for op in operations}
         self._results = [
             value
@@ -84,16 +100,23 @@ class _Part:
             if trace.is_result(value) or any(id(r) not in inside for r in trace.readers[value])
         ]
 
-    def run(self, values: Values, pieces: int) -> Values:
-        """The values that later operations read."""
+    def run(self, values: Values, in_pieces: Values, pieces: int) -> None:
+        """Adds the values that later operations read, both whole and in so many pieces."""
         if not self._each:  # Every image is the same, so there is nothing to cut into pieces.
             evaluate((op for op, _ in self._steps), values, self._forms)
-            return values
+            return
         # For the gradient, the rest is computed again faster than it is stored.
         policy = jax.checkpoint_policies.save_only_these_names(KEPT)
         one = jax.checkpoint(self._one_image, prevent_cse=False, policy=policy)
-        shared, each = ([values[x] for x in inputs] for inputs in (self._shared, self._each))
-        return dict(zip(self._results, _map_images(one, shared, each, pieces), strict=True))
+        each = [in_pieces.get(x) or _cut(values[x], pieces) for x in self._each]
+        call, shared = _for_each_image(one), [values[x] for x in self._shared]
+        done = [call(shared, piece) for piece in zip(*each, strict=True)]
+        for value, results in zip(self._results, zip(*done, strict=True), strict=True):
+            values[value] = jnp.concatenate(results)
+            if value in self._sums:
+                values[value] = values[value].sum(axis=0)
+            else:
+                in_pieces[value] = results
 
     def _one_image(self, shared: list[jax.Array], image: list[jax.Array]) -> list[jax.Array]:
         whole = dict(zip(self._shared, shared, strict=True))
@@ -108,20 +131,21 @@ class _Part:
                 plain = nn.relu
             results = self._forms.get(op.outvars[0], plain)(*inputs)
             own.update(zip(op.outvars, jax.tree.leaves(results), strict=True))
-        return [own[value][0] for value in self._results]
+        return [own[x] if x in self._sums else own[x][0] for x in self._results]
 
 
-def _map_images(one: Callable[..., Any], shared: Any, each: list[jax.Array], pieces: int) -> Any:
+def _cut(x: jax.Array, pieces: int) -> list[jax.Array]:
+    size = len(x) if jax.sharding.get_abstract_mesh().size > 1 else -(-len(x) // pieces)
+    return jnp.split(x, list(range(size, len(x), size)))
+
+
+def _for_each_image(one: Callable[..., Any]) -> Callable[..., Any]:
     def piece(shared: Any, each: Any) -> Any:
         return lax.map(functools.partial(one, shared), each)
 
     if jax.sharding.get_abstract_mesh().size > 1:  # Each device loops over its own images.
         shards = PartitionSpec(BATCH_AXIS)
         specs = (PartitionSpec(), shards)
-        return jax.shard_map(piece, in_specs=specs, out_specs=shards, check_vma=False)(shared, each)
+        return jax.shard_map(piece, in_specs=specs, out_specs=shards, check_vma=False)
     piece.__name__ = PIECE
-    call, count = jax.jit(piece), len(each[0])
-    size = -(-count // pieces)
-    cuts = list(range(size, count, size))
-    done = [call(shared, part) for part in zip(*(jnp.split(x, cuts) for x in each), strict=True)]
-    return jax.tree.map(lambda *parts: jnp.concatenate(parts), *done)
+    return jax.jit(piece)

@@ -49,8 +49,11 @@ def _convolution_backward(op: Operation, saved: tuple, grad: jax.Array) -> tuple
     if has(op, PLAIN):
         to_kernel = kernel_gradient(_padded(x, op.params), grad)
     elif has(op, {"dimension_numbers": LAYOUT, "batch_group_count": 1}):
-        to_kernel = _any_kernel_gradient(_padded(x, op.params), grad, kernel.shape, op.params)
-    return to_input, to_kernel.astype(kernel.dtype)
+        taps, scatter = jax.vjp(functools.partial(_taps, op.params, kernel.shape, grad.shape), x)
+        to_kernel = _any_kernel_gradient(taps, grad, kernel.shape)
+        if op.params["feature_group_count"] == 1:  # XLA's own multiplies the zeros of a stride.
+            (to_input,) = scatter(grad @ kernel.reshape(-1, kernel.shape[3]).T)
+    return to_input.astype(saved[0].dtype), to_kernel.astype(kernel.dtype)
 
 
 def _padded(x: jax.Array, params: dict[str, Any]) -> jax.Array:
@@ -60,14 +63,17 @@ def _padded(x: jax.Array, params: dict[str, Any]) -> jax.Array:
     return lax.pad(x, x.dtype.type(0), zeros)
 
 
-def _any_kernel_gradient(
-    x: jax.Array, grad: jax.Array, shape: tuple[int, ...], params: dict[str, Any]
-) -> jax.Array:
-    """`kernel_gradient` for a kernel of this shape with strides, dilation or groups."""
-    (down, across), groups = params["window_strides"], params["feature_group_count"]
-    _, rows, columns, features = grad.shape
-    corners = np.array(list(np.ndindex(shape[:2]))) * params["rhs_dilation"]
-    taps = jnp.concatenate([x[:, i::down, j::across][:, :rows, :columns] for i, j in corners], 3)
+def _taps(params: dict[str, Any], kernel: tuple, result: tuple, x: jax.Array) -> jax.Array:
+    """Each result pixel's inputs, along the last axis, for a kernel and a result of these shapes."""
+    x, strides = _padded(x, params), np.array([1, *params["window_strides"], 1])
+    span = (np.array([len(x), *result[1:3], x.shape[3]]) - 1) * strides + 1
+    corners = np.array(list(np.ndindex(1, *kernel[:2], 1))) * (1, *params["rhs_dilation"], 1)
+    return jnp.concatenate([lax.slice(x, at, at + span, strides) for at in corners], axis=3)
+
+
+def _any_kernel_gradient(taps: jax.Array, grad: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    """The gradient of a kernel of this shape, with any strides, dilation or groups."""
+    features, groups = shape[3], taps.shape[3] // math.prod(shape[:3])
     by_feature = lax.optimization_barrier(grad.reshape(-1, features).T)
     sums = by_feature @ taps.reshape(-1, taps.shape[3])
     blocks = sums.T.reshape(*shape[:2], groups, shape[2], groups, -1)

@@ -35,6 +35,8 @@ def inputs_by_image(trace: Trace, op: Operation, count: int) -> list[bool]:
     It is empty if the operation mixes images, or is a dense layer that is faster on a whole batch.
     """
     name, params, shapes = op.primitive.name, op.params, [x.aval.shape for x in op.invars]
+    if sums_images(op, count):
+        return [True]
     if not op.outvars or any(value.aval.shape[:1] != (count,) for value in op.outvars):
         return []
     flags = [shape[:1] == (count,) for shape in shapes]
@@ -53,6 +55,14 @@ def inputs_by_image(trace: Trace, op: Operation, count: int) -> list[bool]:
     return (
         flags if flags[0] and name in _KEEPS_FIRST_AXIS and _KEEPS_FIRST_AXIS[name](params) else []
     )
+
+
+def sums_images(op: Operation, count: int) -> bool:
+    """Whether it is a sum over whole images, which can be made for each and then added up."""
+    if op.primitive.name != "reduce_sum" or 0 not in op.params["axes"]:
+        return False
+    x = op.invars[0].aval
+    return x.ndim == 4 and x.shape[0] == count and len(op.params["axes"]) > 2
 
 
 def params_for_one_image(op: Operation) -> dict[str, Any]:
