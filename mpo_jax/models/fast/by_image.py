@@ -45,7 +45,7 @@ def run_by_image(trace: Trace, images: jax.Array, forms: Replacements) -> Any:
 
 
 def _parts(trace: Trace, count: int) -> list[list[Operation]]:
-    """In turn, operations that treat each image alone and the others, each as early as it can be."""
+    """Operations that treat each image alone, and the others, in turn and as early as can be."""
     parts: list[list[Operation]] = []
     ready: dict[Var, int] = {}
     for op in trace.operations:

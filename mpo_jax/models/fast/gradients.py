@@ -64,7 +64,7 @@ def _padded(x: jax.Array, params: dict[str, Any]) -> jax.Array:
 
 
 def _taps(params: dict[str, Any], kernel: tuple, result: tuple, x: jax.Array) -> jax.Array:
-    """Each result pixel's inputs, along the last axis, for a kernel and a result of these shapes."""
+    """Each pixel's inputs along the last axis, for a kernel and a result of these shapes."""
     x, strides = _padded(x, params), np.array([1, *params["window_strides"], 1])
     span = (np.array([len(x), *result[1:3], x.shape[3]]) - 1) * strides + 1
     corners = np.array(list(np.ndindex(1, *kernel[:2], 1))) * (1, *params["rhs_dilation"], 1)
