@@ -11,7 +11,6 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jax.extend.core import Literal, Var
 from jax.sharding import PartitionSpec
@@ -33,7 +32,7 @@ def run_by_image(trace: Trace, images: jax.Array, forms: Replacements) -> Any:
     values, count = trace.start(images), len(images)
     parts = _parts(trace, count)
     works = [sum(map(_products, part)) for part in parts[::2]]
-    pieces = min(sum(works) // max(np.count_nonzero(works), 1) // _PRODUCTS_A_PIECE, MOST_PIECES)
+    pieces = min(sum(works) // max(sum(map(bool, works)), 1) // _PRODUCTS_A_PIECE, MOST_PIECES)
     in_pieces: dict[Var, list[jax.Array]] = {}  # So that one part hands the next its own pieces.
     for number, part in enumerate(parts):
         goes_on = any(x in in_pieces for op in part for x in trace.varying_inputs(op))

@@ -68,7 +68,7 @@ def _taps(params: dict[str, Any], kernel: tuple, result: tuple, x: jax.Array) ->
     x, strides = _padded(x, params), np.array([1, *params["window_strides"], 1])
     span = (np.array([len(x), *result[1:3], x.shape[3]]) - 1) * strides + 1
     corners = np.array(list(np.ndindex(1, *kernel[:2], 1))) * (1, *params["rhs_dilation"], 1)
-    return jnp.concatenate([lax.slice(x, at, at + span, strides) for at in corners], axis=3)
+    return jnp.concatenate([lax.slice(x, at, at + span, list(strides)) for at in corners], axis=3)
 
 
 def _any_kernel_gradient(taps: jax.Array, grad: jax.Array, shape: tuple[int, ...]) -> jax.Array:
