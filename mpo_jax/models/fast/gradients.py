@@ -75,7 +75,8 @@ def _any_kernel_gradient(taps: jax.Array, grad: jax.Array, shape: tuple[int, ...
     """The gradient of a kernel of this shape, with any strides, dilation or groups."""
     features, groups = shape[3], taps.shape[3] // math.prod(shape[:3])
     by_feature = lax.optimization_barrier(grad.reshape(-1, features).T)
-    sums = by_feature @ taps.reshape(-1, taps.shape[3])
+    # Without the barriers, XLA would undo both transpositions and take another routine.
+    sums = lax.optimization_barrier(by_feature @ taps.reshape(-1, taps.shape[3]))
     blocks = sums.T.reshape(*shape[:2], groups, shape[2], groups, -1)
     return jnp.einsum("ijgcgf->ijcgf", blocks).reshape(shape)
 
