@@ -21,6 +21,7 @@ import numpy as np
 from benchmarks import training
 from benchmarks.timing import print_comparison
 from mpo_jax.arrays import aligned_empty
+from mpo_jax.cli.startup import keep_freed_memory
 
 SETS = 10
 OURS = {"mpo-jax": "float32", "mpo-jax-bf16": "bfloat16"}
@@ -34,6 +35,7 @@ def split(scans: int, fold: int) -> list[np.ndarray]:
 
 def ours(name: str, images: np.ndarray, folds: list[int], epochs: int) -> Callable[[], None]:
     """As the command runs them."""
+    keep_freed_memory()
     from mpo_jax.models.cnn import CNN
     from mpo_jax.models.train_settings import TrainSettings
     from mpo_jax.progress import SILENT, Progress

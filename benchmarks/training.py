@@ -19,6 +19,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.timing import print_comparison
+from mpo_jax.cli.startup import keep_freed_memory
 
 Epoch = Callable[[], object]
 BATCH = 64
@@ -28,6 +29,7 @@ KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(4 << 30), "MALLOC_MMAP_THRESHOLD_":
 
 
 def ours(images: np.ndarray, labels: np.ndarray, precision: str = "float32") -> Epoch:
+    keep_freed_memory()
     from mpo_jax.models.cnn import CNN
     from mpo_jax.models.train_settings import TrainSettings
     from mpo_jax.training.loader import DataLoader

@@ -1,9 +1,11 @@
 """The settings that a command makes for its whole process. The library makes none."""
 
 import contextlib
+import ctypes
 import gc
 import importlib.util
 import os
+import platform
 import re
 import signal
 import sys
@@ -16,6 +18,7 @@ from typing import Any, NoReturn
 INTERRUPTED = "interrupted; finished work is kept"
 
 _CACHE_WARNINGS = [f"Error {verb} persistent compilation cache" for verb in ("reading", "writing")]
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From malloc.h.
 
 
 def set_up_process() -> None:
@@ -28,6 +31,22 @@ def set_up_process() -> None:
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # As it is in a script's background job.
         signal.signal(signal.SIGINT, _on_signal)
     sys.unraisablehook = _on_unraisable
+
+
+def keep_freed_memory() -> None:
+    """Lets each step of a training reuse the last one's memory. Call it before JAX computes.
+
+    By default, glibc returns each step's large arrays to the system and faults in the next one's,
+    which is a third of a step at the Dense size.
+    """
+    import jax
+
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    # Then the calling thread allocates. Only the main one's heap keeps blocks of over 64 MB.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 
 def cache_compilations() -> None:

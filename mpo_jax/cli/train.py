@@ -16,7 +16,7 @@ from pathlib import Path
 
 from mpo_jax.cli import flags as shared
 from mpo_jax.cli.console import Console, printable, table
-from mpo_jax.cli.startup import import_event_writer
+from mpo_jax.cli.startup import import_event_writer, keep_freed_memory
 from mpo_jax.data.sets import FoldId, parse_fold
 from mpo_jax.errors import InputError
 
@@ -64,6 +64,7 @@ def run(flags: argparse.Namespace) -> None:
 
 def _train(flags: argparse.Namespace, fold: FoldId) -> None:
     experiment = shared.experiment(flags)
+    keep_freed_memory()
 
     from mpo_jax.cli.results import describe_results
     from mpo_jax.jobs.train import train
@@ -77,6 +78,7 @@ def _sweep(flags: argparse.Namespace, values: dict[str, list[str]], fold: FoldId
     from mpo_jax.jobs.sweep import sweep
 
     config, folder = get_config(flags.config, flags.changes), flags.workdir and Path(flags.workdir)
+    keep_freed_memory()
     result, written = sweep(config, values, folder, fold, Console())
     if not written:
         return

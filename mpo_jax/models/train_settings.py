@@ -27,7 +27,7 @@ class TrainSettings:
       augment: Whether to flip and shift the training panoramas at random.
       distort: Whether to also scale, tilt and thin them at random.
       smoothing: The share of each label that is spread over all categories.
-      precision: "float32", or "bfloat16" for the layers' arithmetic while training on a GPU.
+      precision: "float32", or "bfloat16" for the layers' arithmetic while training.
       loss: "cross_entropy", or a registered one. Validation always uses the cross-entropy.
       augmentations: "hide_sector" or registered ones, which follow `augment` and `distort`.
       start_from: A saved model of the same network, whose weights replace the random ones.

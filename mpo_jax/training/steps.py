@@ -16,8 +16,9 @@ from jax.sharding import PartitionSpec
 
 from mpo_jax.geometry.augment import augment, distort
 from mpo_jax.models.classifiers import Variables, init_variables
+from mpo_jax.models.fast import bfloat16
 from mpo_jax.models.fast.forward import forward
-from mpo_jax.models.fast.operations import BATCH_AXIS, on_cpu
+from mpo_jax.models.fast.operations import BATCH_AXIS, conv, on_cpu
 from mpo_jax.models.train_settings import AUGMENTATIONS, LOSSES, OPTIMIZERS, Function, TrainSettings
 from mpo_jax.training.loader import Batches
 from mpo_jax.training.spread import WIDE, spread
@@ -92,11 +93,17 @@ def schedule(name: str, done: jax.Array) -> Any:
     return jnp.minimum(done / _WARM_UP, 1) * optax.cosine_decay_schedule(1.0, 1)(done)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
 def create_train_state(
     recipe: Recipe, shape: tuple[int, ...], seed: int, pretrained: dict[tuple[str, ...], Any]
 ) -> TrainState:
     """The state for (rows, columns, channels) images. Weights are random unless pretrained."""
+    # It runs once, so on a CPU, optimising it fully would take longer than that saves.
+    options = {"xla_backend_optimization_level": 1} if on_cpu() else None
+    create = jax.jit(_first_state, static_argnums=(0, 1), compiler_options=options)
+    return create(recipe, shape, seed, pretrained)
+
+
+def _first_state(recipe: Recipe, shape: tuple[int, ...], seed: int, pretrained: Any) -> TrainState:
     variables = init_variables(recipe.network, shape, seed)
     variables = unflatten_dict(flatten_dict(variables) | pretrained)
     return TrainState(variables, recipe.make_optimizer(1.0).init(variables["params"]))
@@ -115,8 +122,10 @@ def train_step(
     for index, augmentation in enumerate(recipe.augmentations):
         images = augmentation(jax.random.fold_in(own_key, index), images)
 
+    is_rounded = settings.precision == "bfloat16" and on_cpu() and bfloat16.is_native()
+
     def loss(params: Any) -> tuple[jax.Array, tuple[Any, jax.Array]]:
-        if not on_cpu():  # There, XLA's convolutions gain nothing from bfloat16, and casts cost.
+        if not on_cpu():
             params = jax.tree.map(lambda weight: weight.astype(settings.precision), params)
         logits, statistics = forward(
             recipe.network,
@@ -124,6 +133,7 @@ def train_step(
             images.reshape(-1, *images.shape[-3:]),
             train=True,
             by_image=True,
+            conv=bfloat16.conv if is_rounded else conv,
             rngs={"dropout": dropout_key, "params": noise_key},  # Any other stream takes "params".
             mutable=[name for name in state.variables if name != "params"],
         )

@@ -1,3 +1,4 @@
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -75,3 +76,19 @@ print(main.run(["--config=demo"]))
 import torch
 """)
     assert done.stdout == "0\nloaded\n", done.stderr
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="a setting of glibc")
+def test_training_reuses_the_memory_of_a_large_result():
+    done = python("""
+import os, resource
+os.environ["JAX_PLATFORMS"] = "cpu"
+from mpo_jax.cli.startup import keep_freed_memory
+keep_freed_memory()
+import jax
+for _ in range(6):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    jax.numpy.ones(25_000_000).block_until_ready()
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+""")
+    assert int(done.stdout) < 1000  # The array has 24,400 pages.

@@ -91,7 +91,8 @@ def test_winograds_form_gives_a_batch_the_plain_gradients():
         return jax.jit(jax.grad(lambda *both: jnp.sin(form(*both)).sum(), (0, 1)))(x, kernel)
 
     with jax.default_matmul_precision("highest"):
-        for got, wanted in zip(gradients(winograd.conv_pool), gradients(plain), strict=True):
+        fast = functools.partial(winograd.conv_pool, operations.conv)
+        for got, wanted in zip(gradients(fast), gradients(plain), strict=True):
             np.testing.assert_allclose(got, wanted, atol=3e-4)
 
 

@@ -170,7 +170,7 @@ def test_streamed_data_trains_as_resident_data_does(monkeypatch):
 
 
 def test_mixed_precision_keeps_float32_weights_and_learns_alike(monkeypatch):
-    for module in ("loader", "steps"):  # As on an accelerator, since a CPU keeps to float32.
+    for module in ("loader", "steps"):  # As on an accelerator, where the weights are cast.
         monkeypatch.setattr(f"mpo_jax.training.{module}.on_cpu", lambda: False)
     ends = []
     for precision in ("float32", "bfloat16"):

@@ -136,9 +136,15 @@ from mpo_jax.training.network import Trainer
 from tests.networks import Residual
 
 rows = np.arange(64)
-for network, shape in (CNN(3), (32, 384, 1)), (Polar(3), (64, 128, 3)), (Residual(3), (32, 384, 1)):
+for network, shape, precision in [
+    (CNN(3), (32, 384, 1), "float32"),
+    (CNN(4), (32, 384, 1), "bfloat16"),
+    (Polar(3), (64, 128, 3), "float32"),
+    (Residual(3), (32, 384, 1), "float32"),
+]:
     images = np.random.default_rng(0).random((64, *shape), np.float32)
-    trainer = Trainer(network, TrainSettings(max_epochs=2), DataLoader(images, rows % 3))
+    settings = TrainSettings(max_epochs=2, precision=precision)
+    trainer = Trainer(network, settings, DataLoader(images, rows % 3))
     *_, last = trainer.epochs(trainer.start(), rows, rows)
     arrays = jax.tree.leaves(last.state)
     print(hashlib.sha256(b"".join(np.asarray(array).tobytes() for array in arrays)).hexdigest())
@@ -154,7 +160,7 @@ def test_the_weights_have_the_same_bits_on_one_core_and_on_many():
         return subprocess.check_output(command, env=os.environ | settings, cwd=root).split()
 
     one = digests(PJRT_NPROC="1", LOKY_MAX_CPU_COUNT="1")
-    assert len(set(one)) == 3
+    assert len(set(one)) == 4
     assert digests(PJRT_NPROC="16") == one
 
 

@@ -37,12 +37,14 @@ def forward(
     images: jax.Array,
     train: bool = False,
     by_image: bool = False,
+    conv: operations.Conv = operations.conv,
     **options: Any,
 ) -> Any:
     """`network.apply(variables, images, train, **options)`, faster.
 
     Convolutions and dense layers compute in the precision of their weights. With `by_image`, a CPU
     takes the images through the convolutions one by one, in pieces that its cores can share.
+    While it trains, `conv` computes the plain convolutions.
     """
 
     def intercept(method: Callable[..., Any], args: tuple, kwargs: dict, context: Any) -> Any:
@@ -58,20 +60,20 @@ def forward(
     with nn.intercept_methods(intercept):
         trace = Trace(lambda x: network.apply(variables, x, train, **options), images, inline=JIT)
     by_image = by_image and len(images) > 1 and operations.on_cpu()
-    forms = _gradient_forms(trace) if train and operations.on_cpu() else {}
+    forms = _gradient_forms(trace, conv) if train and operations.on_cpu() else {}
     conv_pool = functools.partial(
-        _conv_pool, train=train, is_batch=len(images) > 1, by_image=by_image
+        _conv_pool, conv=conv, train=train, is_batch=len(images) > 1, by_image=by_image
     )
     forms |= _pooling_forms(trace, conv_pool)
     return run_by_image(trace, images, forms) if by_image else trace.run(images, forms)[0]
 
 
-def _gradient_forms(trace: Trace) -> dict[Any, Callable[..., Any]]:
+def _gradient_forms(trace: Trace, conv: operations.Conv) -> dict[Any, Callable[..., Any]]:
     forms: dict[Any, Callable[..., Any]] = {}
     for op in trace.operations:
         name = op.primitive.name
         if name == CONVOLUTION:
-            forms[op.outvars[0]] = functools.partial(gradients.convolution, op)
+            forms[op.outvars[0]] = functools.partial(gradients.convolution, op, conv)
         elif is_nn_relu(op):
             forms[op.outvars[0]] = gradients.relu
         elif _is_by_channel(op, "add", "sub", "mul"):
@@ -149,7 +151,13 @@ def _is_pool(op: Operation) -> bool:
 
 
 def _conv_pool(
-    op: Operation, x: jax.Array, kernel: jax.Array, train: bool, is_batch: bool, by_image: bool
+    op: Operation,
+    x: jax.Array,
+    kernel: jax.Array,
+    conv: operations.Conv,
+    train: bool,
+    is_batch: bool,
+    by_image: bool,
 ) -> jax.Array:
     """`max_pool(conv(x, kernel))`. Each faster form compiles longer, so needs work to pay off."""
     _, rows, columns, channels = x.shape
@@ -157,8 +165,8 @@ def _conv_pool(
         if channels <= 2:
             return thin.conv_pool(x.astype("float32"), kernel)
         if by_image and kernel.dtype == "float32" and columns % 4 == 0:
-            return winograd.conv_pool(x.astype(kernel.dtype), kernel)
+            return winograd.conv_pool(conv, x.astype(kernel.dtype), kernel)
     x = x.astype(kernel.dtype)
     if train and operations.on_cpu():
-        return operations.max_pool(gradients.convolution(op, x, kernel))
+        return operations.max_pool(gradients.convolution(op, conv, x, kernel))
     return operations.max_pool(operations.conv(x, kernel))

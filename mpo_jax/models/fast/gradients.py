@@ -14,7 +14,7 @@ import numpy as np
 from jax import lax
 from jax.ad_checkpoint import checkpoint_name
 
-from mpo_jax.models.fast.operations import KEPT, LAYOUT, PLAIN, conv
+from mpo_jax.models.fast.operations import KEPT, LAYOUT, PLAIN, Conv, conv
 from mpo_jax.models.tracing import CONVOLUTION, Operation, Trace, has
 
 _FEW_FEATURES = 16  # XLA gives a convolution with no more than these to another routine.
@@ -31,29 +31,43 @@ def kernel_gradient(x: jax.Array, grad: jax.Array) -> jax.Array:
     return result.reshape(-1, len(shifts), x.shape[3], features)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def convolution(op: Operation, x: jax.Array, kernel: jax.Array) -> Any:
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def convolution(op: Operation, plain: Conv, x: jax.Array, kernel: jax.Array) -> Any:
     """What the traced convolution `op` gives for any number of images.
 
-    Inside a loop, XLA's own gradients of it run 60 times slower.
+    Inside a loop, XLA's own gradients of it run 60 times slower. Without strides, dilation or
+    groups, `plain` computes it and its input's gradient.
     """
+    if plain is not conv and has(op, PLAIN) and x.dtype == op.outvars[0].aval.dtype:
+        return plain(_padded(x, op.params), kernel, "VALID")
     return op.primitive.bind(x, kernel, **op.params)
 
 
-def _convolution_backward(op: Operation, saved: tuple, grad: jax.Array) -> tuple:
-    trace = Trace(jax.vjp(functools.partial(op.primitive.bind, **op.params), *saved)[1], grad)
-    convs = [step for step in trace.operations if step.primitive.name == CONVOLUTION]
-    forms = {c.outvars[0]: functools.partial(_in_standard_layout, **c.params) for c in convs}
-    to_input, to_kernel = trace.run(grad, forms)[0]
+def _convolution_backward(op: Operation, plain: Conv, saved: tuple, grad: jax.Array) -> tuple:
     x, kernel = saved[0].astype(grad.dtype), saved[1]  # The result may be wider than the inputs.
     if has(op, PLAIN):
+        sides = np.array(kernel.shape[:2])[:, None] - 1 - op.params["padding"]
+        around = lax.optimization_barrier(_padded(grad, op.params | {"padding": sides.tolist()}))
+        to_input = plain(around, kernel[::-1, ::-1].swapaxes(2, 3).astype(grad.dtype), "VALID")
         to_kernel = kernel_gradient(_padded(x, op.params), grad)
     elif has(op, {"dimension_numbers": LAYOUT, "batch_group_count": 1}):
         taps, scatter = jax.vjp(functools.partial(_taps, op.params, kernel.shape, grad.shape), x)
         to_kernel = _any_kernel_gradient(taps, grad, kernel.shape)
         if op.params["feature_group_count"] == 1:  # XLA's own multiplies the zeros of a stride.
             (to_input,) = scatter(grad @ kernel.reshape(-1, kernel.shape[3]).T)
+        else:
+            to_input, _ = _own_gradients(op, saved, grad)
+    else:
+        to_input, to_kernel = _own_gradients(op, saved, grad)
     return to_input.astype(saved[0].dtype), to_kernel.astype(kernel.dtype)
+
+
+def _own_gradients(op: Operation, saved: tuple, grad: jax.Array) -> tuple:
+    """XLA's own, in the layout for which it has a fast routine."""
+    trace = Trace(jax.vjp(functools.partial(op.primitive.bind, **op.params), *saved)[1], grad)
+    convs = [step for step in trace.operations if step.primitive.name == CONVOLUTION]
+    forms = {c.outvars[0]: functools.partial(_in_standard_layout, **c.params) for c in convs}
+    return trace.run(grad, forms)[0]
 
 
 def _padded(x: jax.Array, params: dict[str, Any]) -> jax.Array:
@@ -93,8 +107,8 @@ def _in_standard_layout(x: jax.Array, kernel: jax.Array, **params: Any) -> jax.A
     return jnp.moveaxis(result, standard.out_spec, given.out_spec)
 
 
-def _convolution_forward(op: Operation, *inputs: jax.Array) -> tuple[jax.Array, tuple]:
-    result = convolution(op, *inputs)
+def _convolution_forward(op: Operation, plain: Conv, *inputs: jax.Array) -> tuple[jax.Array, tuple]:
+    result = convolution(op, plain, *inputs)
     # `jax.checkpoint` fails to keep complex values.
     return result if jnp.iscomplexobj(result) else checkpoint_name(result, KEPT), inputs
 

@@ -3,6 +3,8 @@
 All images are (batch, rows, columns, channels).
 """
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -19,6 +21,8 @@ PLAIN = {  # The parameters of a convolution with no strides, dilation or groups
     "batch_group_count": 1,
 }
 KEPT = "kept"  # Names what a gradient needs that is too costly to compute again.
+
+Conv = Callable[..., jax.Array]  # `conv`, or its like in another precision.
 
 
 def on_cpu() -> bool:

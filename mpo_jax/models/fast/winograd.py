@@ -17,7 +17,7 @@ from jax import lax
 from jax.ad_checkpoint import checkpoint_name
 
 from mpo_jax.models.fast.gradients import kernel_gradient
-from mpo_jax.models.fast.operations import KEPT, conv, largest, packed, unpacked, where_won
+from mpo_jax.models.fast.operations import KEPT, Conv, largest, packed, unpacked, where_won
 
 _A = np.array([*np.vander([0, 1, -1, 2, -2], 4, increasing=True), [0, 0, 0, 1]])
 _B = np.array(
@@ -33,13 +33,13 @@ _B = np.array(
 _G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 
 
-@jax.custom_vjp
-def conv_pool(x: jax.Array, kernel: jax.Array) -> jax.Array:
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def conv_pool(conv: Conv, x: jax.Array, kernel: jax.Array) -> jax.Array:
     """`max_pool(conv(x, kernel))` of images with even rows, and columns in fours."""
-    return _forward(x, kernel)[0]
+    return _forward(conv, x, kernel)[0]
 
 
-def _forward(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[Any, ...]]:
+def _forward(conv: Conv, x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[Any, ...]]:
     n, rows, columns, _ = x.shape
     pairs = zip(_inputs(x), _kernels(kernel), strict=True)
     products = [conv(*pair, "VALID").reshape(n, rows // 2, 2, columns // 4, -1) for pair in pairs]
@@ -50,7 +50,7 @@ def _forward(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[Any, ...
     return jnp.concatenate(tops, 3).reshape(n, rows // 2, columns // 2, -1), (x, kernel, winners)
 
 
-def _backward(saved: tuple[Any, ...], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _backward(conv: Conv, saved: tuple[Any, ...], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
     x, kernel, winners = saved
     n, rows, columns, _ = x.shape
     grads = jnp.split(grad.reshape(n, rows // 2, columns // 4, -1), 2, axis=3)
