@@ -287,3 +287,26 @@ def test_the_embedding_is_what_enters_the_last_layer(network, last_layers):
         for got, wanted in zip(found, jax.jit(plain)(), strict=True):
             assert got.shape == wanted.shape
             np.testing.assert_allclose(got, wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_convolution_of_any_size_strides_and_padding_keeps_its_gradients(seed):
+    rng = np.random.default_rng(seed)
+    size, strides = rng.integers(1, (6, 4), (2, 2)).T.tolist()
+    padding = rng.integers(-1, 5, (2, 2)).tolist()
+
+    class One(nn.Module):
+        @nn.compact
+        def __call__(self, x, train):
+            return nn.Conv(3, size, strides, [tuple(ends) for ends in padding])(x)
+
+    x = rng.standard_normal((2, *rng.integers(7, 12, 2), 2), np.float32)
+    network, variables = One(), random_weights(One(), x.shape[1:])
+
+    def gradients(apply):
+        loss = jax.grad(lambda v, x: jnp.sin(apply(network, v, x, True)).sum(), (0, 1))
+        return jax.tree.leaves(jax.jit(loss)(variables, x))
+
+    with jax.default_matmul_precision("highest"):
+        for got, wanted in zip(gradients(forward), gradients(One.apply), strict=True):
+            np.testing.assert_allclose(got, wanted, atol=2e-4)
