@@ -21,7 +21,7 @@ class TorchTrainer:
         self.network = TorchCNN(6, images.shape[1:]).to(device, memory_format=torch.channels_last)
         self.x, self.y = torch.from_numpy(images).to(device), torch.from_numpy(labels).to(device)
         self.columns, self.bfloat16 = torch.arange(images.shape[2], device=device), bfloat16
-        self.loss = self._augmented_loss
+        self.loss, self.compiled = self._augmented_loss, compiled
         if compiled:
             self.loss = torch.compile(
                 self.loss, mode="reduce-overhead" if device == "cuda" else None
@@ -37,12 +37,12 @@ class TorchTrainer:
         )
 
     def epoch(self, scans: np.ndarray) -> float:
-        """One pass. Like ours, it fills the last batch, so that nothing compiles twice."""
-        order = np.resize(
-            np.random.default_rng().permutation(scans), (-(-len(scans) // BATCH), BATCH)
-        )
+        """One pass. If compiled, it fills the last batch, so that nothing compiles twice."""
+        order = np.random.default_rng().permutation(scans)
+        if self.compiled:
+            order = np.resize(order, len(order) + -len(order) % BATCH)
         self.network.train()
-        for rows in torch.from_numpy(order).to(self.device):
+        for rows in torch.from_numpy(order).to(self.device).split(BATCH):
             self.optimizer.zero_grad()
             (last := self.loss(rows)).backward()
             self.optimizer.step()
@@ -58,7 +58,7 @@ class TorchTrainer:
 
     def _augmented_loss(self, rows: torch.Tensor) -> torch.Tensor:
         width = len(self.columns)
-        draws = torch.randint(2 * width, (BATCH, 1), device=self.device)
+        draws = torch.randint(2 * width, (len(rows), 1), device=self.device)
         picks = (torch.where(draws < width, self.columns, -self.columns) + draws) % width
         picks = picks[:, None, :, None].expand(-1, *self.x.shape[1:])
         return self._loss(self.x[rows].gather(2, picks), rows)

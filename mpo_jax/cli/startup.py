@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 INTERRUPTED = "interrupted; finished work is kept"
 
 _CACHE_WARNINGS = [f"Error {verb} persistent compilation cache" for verb in ("reading", "writing")]
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From malloc.h.
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4  # From malloc.h.
 
 
 def set_up_process() -> None:
@@ -45,6 +45,7 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        mallopt(_M_TOP_PAD, 64 << 20)  # The size of another thread's heap, which then stays too.
     # Then the calling thread allocates. Only the main one's heap keeps blocks of over 64 MB.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
 
