@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORTH_PROCESSES = 400  # Jobs. Fewer are done before the processes would have started.
+_FEW_THREADS = 5  # They fit any container, and asking for its limit takes as long as a scan.
 _BATCH_BYTES, _BATCH_JOBS = 32 << 20, 16
 # A survey scan of millions of points needs up to a gigabyte, so only a few are read at once.
 _SURVEY_BYTES, _SURVEYS_AT_ONCE = 30 << 20, 4
@@ -51,10 +52,9 @@ def ordered_map(
         With threads, a spare one keeps the cores busy while another waits for the disk.
       most: The most calls to make at once, where each needs much memory.
     """
-    # Threads go by the visible cores: asking for a container's limit takes as long as a scan.
-    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = cores() if processes else (visible or 1) + 1
-    workers = min(workers, most or workers)
+    workers = min(most or sys.maxsize, (os.cpu_count() or 1) + 1)
+    if processes or workers > _FEW_THREADS:
+        workers = min(workers, cores() + (not processes))
     pending: collections.deque[Future[Result]] = collections.deque()
     with _processes(workers, function) if processes else _threads(workers) as pool:
         for item in items:
@@ -69,7 +69,7 @@ def map_jobs(
     function: Callable[[Item], Result], work: Iterable[Item], size: int | None, largest: int
 ) -> Generator[Result, None, None]:
     """`map` on every core, in the way that suits so many jobs of up to `largest` bytes."""
-    most = _SURVEYS_AT_ONCE if largest > _SURVEY_BYTES else None
+    most = _SURVEYS_AT_ONCE if largest > _SURVEY_BYTES else size
     if (size or 0) < _WORTH_PROCESSES or cores() == 1:
         yield from ordered_map(function, work, most=most)
         return

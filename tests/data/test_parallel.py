@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -17,6 +18,13 @@ def test_results_keep_their_order_and_few_items_are_taken_ahead():
     results = ordered_map(lambda item: time.sleep(0.002 * (item % 3)) or item * item, items)
     assert list(itertools.islice(results, 10)) == [item * item for item in range(10)]
     assert next(items) <= 10 + 2 * cores() + 4
+
+
+def test_threads_keep_to_a_containers_limit_on_a_large_host(monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 128)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    threads = ordered_map(lambda _: time.sleep(0.005) or threading.get_ident(), range(20))
+    assert len(set(threads)) == 2  # One, and a spare.
 
 
 def test_a_killed_worker_is_one_line():
