@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 # Imported on first use, so that `--help` and `read_scan` do not wait for JAX.
 _EXPORTS = {
