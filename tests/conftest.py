@@ -138,3 +138,11 @@ def name_stretches():
         return Path(manifest)
 
     return name_stretches
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _commands_leave_the_allocator_alone():
+    """Many tests run a command in this process, whose settings would outlast it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mpo_jax.cli.train.keep_freed_memory", lambda: None)
+        yield
